@@ -1,0 +1,26 @@
+"""Picture files: `read`, `transform` and `write` change the noise and nothing else.
+
+Every function may be called from several threads at once. Codecs are imported when first used.
+"""
+
+from ungrain.files.formats import SUFFIXES, WRITABLE
+from ungrain.files.limits import MAX_PIXELS, MAX_TOTAL_PIXELS
+from ungrain.files.picture import Frame, Metadata, Picture
+from ungrain.files.reading import output_suffix, read, read_record
+from ungrain.files.transforming import transform
+from ungrain.files.writing import write
+
+__all__ = [
+    "MAX_PIXELS",
+    "MAX_TOTAL_PIXELS",
+    "SUFFIXES",
+    "WRITABLE",
+    "Frame",
+    "Metadata",
+    "Picture",
+    "output_suffix",
+    "read",
+    "read_record",
+    "transform",
+    "write",
+]

@@ -1,0 +1,1 @@
+"""JPEG XL, which is read only."""

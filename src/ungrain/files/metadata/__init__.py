@@ -1,0 +1,1 @@
+"""Metadata blocks, edited as little as possible and otherwise carried as bytes."""

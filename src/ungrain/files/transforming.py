@@ -1,0 +1,126 @@
+"""Runs a denoiser, which knows only grey, RGB and straight alpha, on whatever a file holds."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+from typing import Protocol
+
+import numpy as np
+
+from ungrain.files import spaces
+from ungrain.files.picture import CHANNELS, Frame, Picture
+from ungrain.files.stretch import Stretch
+
+# Frames that need mapping go through in blocks, so that their float copies stay of a fixed size.
+_BLOCK = 2048
+_MARGIN = 128
+
+
+class Denoise(Protocol):
+    def __call__(self, pixels: np.ndarray, /, *, white: float | None) -> np.ndarray: ...
+
+
+def transform(picture: Picture, denoise: Denoise) -> Picture:
+    """The picture with every frame denoised. Pixels that `denoise` does not change come back exactly."""
+    frames = [frame if frame.white == 1 else _denoised(frame, denoise) for frame in picture.frames]
+    notes = picture.notes
+    if any(frame.white == 1 for frame in picture.frames):
+        notes += ("One-bit images are left as they are.",)
+    return replace(picture, frames=frames, notes=notes)
+
+
+def _denoised(frame: Frame, denoise: Denoise) -> Frame:
+    count = CHANNELS[frame.colour]
+    stretch = Stretch.of(frame)
+    plain = frame.colour in ("grey", "rgb") and frame.alpha in (None, count)
+    plain = plain and not (frame.premultiplied or frame.negative or frame.key or stretch)
+    used = count + (frame.alpha is not None)
+    if plain and frame.samples.shape[2] == used:
+        return replace(frame, pixels=denoise(frame.pixels, white=frame.white))
+
+    result = replace(frame, pixels=frame.pixels.copy())
+    if plain:
+        main = 0 if used == 1 else slice(used)
+        result.samples[..., main] = denoise(frame.samples[..., main], white=frame.white)
+    else:
+        level = spaces.finite_range(frame.samples[..., :count])[1] if stretch else _level(frame)
+        for (rows, own_rows), (columns, own_columns) in product(*map(_spans, frame.pixels.shape[:2])):
+            block = _denoised_block(frame, frame.samples[rows, columns], level, stretch, denoise)
+            result.samples[rows, columns][own_rows, own_columns, :count] = block[own_rows, own_columns]
+    for channel in _data_channels(frame):
+        result.samples[..., channel] = denoise(frame.samples[..., channel], white=frame.white)
+    return result
+
+
+def _data_channels(frame: Frame) -> list[int]:
+    """The further channels that hold measurements. A lone one after colour is a mask that is not labelled as such."""
+    extra = range(CHANNELS[frame.colour], frame.samples.shape[2])
+    if len(extra) == 1 and frame.colour != "grey":
+        return []
+    return [channel for channel in extra if channel != frame.alpha]
+
+
+def _level(frame: Frame) -> float:
+    """The white level of the colour channels: stated by the file, or else shown by the values."""
+    if frame.white or frame.pixels.itemsize == 1 or frame.colour in spaces.OPPONENT:
+        return frame.full_scale
+    colour = frame.samples[..., : CHANNELS[frame.colour]]
+    peak = max(map(abs, spaces.finite_range(colour)))
+    if colour.dtype.kind != "f":
+        return 2 ** max(int(peak).bit_length(), 8) - 1
+    return 1 if peak == 0 or (peak > 1 / 16 and spaces.mostly_unit(colour)) else peak
+
+
+def _spans(length: int) -> Iterator[tuple[slice, slice]]:
+    """Each block's range with its margins, and the part of that range which is its own."""
+    for start in range(0, length, _BLOCK):
+        first = max(start - _MARGIN, 0)
+        yield slice(first, start + _BLOCK + _MARGIN), slice(start - first, start - first + _BLOCK)
+
+
+def _denoised_block(
+    frame: Frame, block: np.ndarray, level: float, stretch: Stretch | None, denoise: Denoise
+) -> np.ndarray:
+    """The block's colour channels. Only the change is mapped back, so no rounding touches the picture itself."""
+    with np.errstate(all="ignore"):  # Non-finite pixels pass through the arithmetic, and then get no change.
+        alpha = spaces.opacity(frame, block)
+        change = _change(frame, spaces.unpack(frame, block, alpha, level), alpha, stretch, denoise)
+        if alpha is not None:
+            change *= alpha if frame.premultiplied else alpha > 0
+        change = np.nan_to_num(change, copy=False, posinf=0, neginf=0)
+
+        stored = spaces.unwrap(frame, block[..., : change.shape[2]])
+        values = change.astype(np.result_type(stored, np.float32), copy=False)
+        values *= -level if frame.negative else level
+        unchanged = values == 0
+        values += stored
+        if stored.dtype.kind == "f":
+            limits = np.finfo(stored.dtype)
+            np.clip(values, limits.min, limits.max, out=values)
+        else:
+            top = np.maximum(block[..., frame.alpha, None], stored) if frame.premultiplied else frame.full_scale
+            np.clip(np.rint(values, out=values), np.iinfo(stored.dtype).min, top, out=values)
+        result = np.where(unchanged, stored, values.astype(stored.dtype))
+    if frame.key is not None:  # An opaque pixel must not land on the transparent colour.
+        result = np.where((result == frame.key).all(axis=2, keepdims=True), stored, result)
+    return spaces.unwrap(frame, result)
+
+
+def _change(
+    frame: Frame, values: np.ndarray, alpha: np.ndarray | None, stretch: Stretch | None, denoise: Denoise
+) -> np.ndarray:
+    def run(shown: np.ndarray) -> np.ndarray:
+        pixels = shown if alpha is None else np.concatenate([shown, alpha], axis=2)
+        clean = denoise(pixels[..., 0] if pixels.shape[2] == 1 else pixels, white=1.0)
+        return np.atleast_3d(clean)[..., : shown.shape[2]]
+
+    if stretch:
+        shown = stretch.apply(values)
+        return stretch.change(shown, run(shown))
+    if frame.colour in spaces.OPPONENT:
+        to_rgb, from_rgb = spaces.OPPONENT[frame.colour]
+        shown = to_rgb(values)
+        return from_rgb(run(shown)) - from_rgb(shown)
+    if frame.colour == "cmyk":  # The light that cyan, magenta and yellow let through is red, green and blue.
+        return np.concatenate([run(values[..., :3]), run(values[..., 3:])], axis=2) - values
+    return run(values) - values
