@@ -10,6 +10,8 @@ from ungrain.files.formats import Capacity
 from ungrain.files.metadata import colour, xmp
 from ungrain.files.picture import CHANNELS, Frame, Metadata, Picture, bands, lost
 
+_NAMES = {"grey": "Grey", "cmyk": "CMYK", "lab": "Lab", "icclab": "Lab"}
+
 
 def convert(picture: Picture, name: str, capacity: Capacity) -> tuple[Picture, list[str]]:
     notes = [lost(thing) for thing in picture.native_only]
@@ -23,6 +25,11 @@ def convert(picture: Picture, name: str, capacity: Capacity) -> tuple[Picture, l
     for frame in frames:
         frame = _fit_pixels(frame, capacity, notes)
         fitted.append(replace(frame, metadata=_fit_metadata(frame.metadata, capacity, notes), native=None))
+    gain_map = picture.gain_map
+    if gain_map and capacity.gain_map:
+        return Picture(name, fitted, gain_map=_fit_pixels(gain_map, capacity, [])), notes
+    if gain_map:
+        notes.append(lost(f"the HDR gain map, which {name} cannot hold; converting to JPEG keeps it"))
     return Picture(name, fitted), notes
 
 
@@ -64,17 +71,17 @@ def _fit_pixels(frame: Frame, capacity: Capacity, notes: list[str]) -> Frame:
         low, level = _display_range(frame, notes)
     if frame.bits > 8 * dtype.itemsize or source.kind in "if":
         kind = {"f": " floating-point", "i": " signed"}.get(source.kind, "")
-        notes.append(lost(f"the {frame.bits}-bit{kind} samples, which become {8 * dtype.itemsize}-bit"))
+        notes.append(lost(f"the {frame.bits}-bit{kind} samples, which become {dtype}"))
     if transparent and not keep_alpha:
         notes.append(lost("transparency; the picture is laid over white"))
-    if frame.premultiplied and keep_alpha:
+    if frame.premultiplied and keep_alpha and not premultiplied:
         notes.append("Premultiplied alpha is now straight.")
     if frame.samples.shape[2] > CHANNELS[frame.colour] + (frame.alpha is not None):
         notes.append(lost("the extra channels"))
     metadata = frame.metadata
     if space != frame.colour and frame.colour != "ycbcr":
         if frame.colour != "grey" or metadata.icc or metadata.implied_icc:
-            notes.append(f"The {frame.colour.removeprefix('icc').upper()} colours are converted to sRGB.")
+            notes.append(f"{_NAMES[frame.colour]} is converted to sRGB.")
         metadata = replace(metadata, icc=b"", implied_icc=b"", cicp=None)
 
     top = np.iinfo(dtype).max
@@ -91,12 +98,13 @@ def _fit_pixels(frame: Frame, capacity: Capacity, notes: list[str]) -> Frame:
             if negative:
                 values = 1 - values
             if alpha is not None and keep_alpha:
-                values = np.concatenate([values, alpha], axis=2)
+                values = np.concatenate([values * alpha if premultiplied else values, alpha], axis=2)
             pixels[rows] = np.rint(np.clip(np.nan_to_num(values), 0, 1) * top)
     return Frame(
         pixels[..., 0] if channels == 1 else pixels,
         space,
         alpha=channels - 1 if keep_alpha else None,
+        premultiplied=premultiplied,
         negative=negative,
         metadata=metadata,
     )

@@ -77,6 +77,7 @@ class Picture:
     frames: list[Frame]
     output: str = ""  # The format that stands in where `format` cannot be written with everything kept.
     animated: bool = False  # Later frames are patches drawn over the first.
+    gain_map: Frame | None = None  # Apple's, where it has to be decoded to be kept. It is not denoised.
     native: Any = None
     native_only: tuple[str, ...] = ()  # Names of things that no other format can hold.
     notes: tuple[str, ...] = ()  # For the user, whatever the output's format.

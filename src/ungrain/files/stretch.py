@@ -44,12 +44,15 @@ class Stretch:
     def change(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         """The change in linear light that a change in stretched values stands for.
 
-        Averaging under a concave curve darkens. For noise n about d, the mean of sinh(d + n) is close to sinh(d) times
-        the mean of cosh(n), so that factor is put back. The clip keeps one hot pixel from lighting its neighbours.
+        Averaging under a curve shifts the mean. For noise n about d, with mean 0, the mean of sinh(d + n) is
+        sinh(d) E[cosh n] + cosh(d) E[sinh n - n], and this is what comes back. The clip keeps one hot pixel from
+        lighting its neighbours.
         """
         before, after = before * self._gain, after * self._gain
-        excess = _local_mean(np.cosh(np.clip(np.nan_to_num(before - after), -2, 2)) - 1)
-        return self.toe * (np.sinh(after) * (1 + excess) - np.sinh(before))
+        noise = np.clip(np.nan_to_num(before - after), -2, 2)
+        mean = np.sinh(after) * (1 + _local_mean(np.cosh(noise) - 1))
+        mean += np.cosh(after) * _local_mean(np.sinh(noise) - noise)
+        return self.toe * (mean - np.sinh(before))
 
 
 def _local_mean(values: np.ndarray) -> np.ndarray:

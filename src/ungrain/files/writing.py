@@ -1,5 +1,6 @@
 """Writing a picture, in its own format or another."""
 
+import struct
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,7 +21,9 @@ def write(picture: Picture, file: Path, format: str | None, record: dict[str, st
     writer = WRITERS[name]
     notes = list(picture.notes)
     if format is None and picture.output:
-        notes.insert(0, f"Written as lossless {name}: this {picture.format} file cannot be rewritten as it is.")
+        notes.insert(
+            0, f"Written as lossless {name}: this {picture.format} file cannot be rewritten with everything kept."
+        )
     try:
         if name != picture.format or picture.output:
             picture, changes = convert(picture, name, writer.capacity)
@@ -33,6 +36,6 @@ def write(picture: Picture, file: Path, format: str | None, record: dict[str, st
             notes += writer.write(replace(picture, frames=[first, *others]), stream)
     except MemoryError as error:
         raise FileError("there is not enough memory to encode the picture") from error
-    except (RuntimeError, ValueError) as error:
+    except (ArithmeticError, RuntimeError, ValueError, struct.error) as error:
         raise FileError(f"the picture cannot be encoded as {name} ({error})") from error
     return list(dict.fromkeys(notes))

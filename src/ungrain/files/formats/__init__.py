@@ -35,6 +35,7 @@ class Capacity:
     pages: bool = False
     hdr: bool = False
     iptc: bool = True
+    gain_map: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,9 @@ READERS = {
     "RAW": Reader(raw.SUFFIXES, raw.read, lambda _: "TIFF"),
 }
 WRITERS = {
-    "JPEG": Writer(jpeg_writer.write, jpeg_reader.read_xmp, Capacity(("grey", "rgb", "cmyk"), 8, 65500, alpha=False)),
+    "JPEG": Writer(
+        jpeg_writer.write, jpeg_reader.read_xmp, Capacity(("grey", "rgb", "cmyk"), 8, 65500, alpha=False, gain_map=True)
+    ),
     "PNG": Writer(png_writer.write, png_reader.read_xmp, Capacity(("grey", "rgb"), 16, hdr=True)),
     "TIFF": Writer(
         tiff_writer.write, tiff_reader.read_xmp, Capacity(("grey", "rgb", "cmyk"), None, ink=True, pages=True)

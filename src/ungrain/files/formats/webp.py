@@ -1,4 +1,4 @@
-"""WebP, still and animated. Each frame stays lossless or lossy, as it was."""
+"""WebP, still and animated."""
 
 import io
 import struct
@@ -6,13 +6,16 @@ from collections.abc import Container
 from dataclasses import dataclass
 from typing import BinaryIO
 
+import numpy as np
+
 from ungrain.errors import FileError
 from ungrain.files.limits import CUT_OFF, check_sizes, size_of, take
 from ungrain.files.metadata import resolution, xmp
 from ungrain.files.metadata.exif import Exif
-from ungrain.files.picture import Frame, Metadata, Picture, lost
+from ungrain.files.picture import Frame, Metadata, Picture, bands, lost
 
 QUALITY = 98
+MIN_PSNR = 40
 _IMAGE = (b"ALPH", b"VP8 ", b"VP8L")
 _REWRITTEN = (*_IMAGE, b"VP8X", b"ICCP", b"ANIM", b"ANMF", b"EXIF", b"XMP ", b"C2PA")
 _ICC, _ALPHA, _EXIF, _XMP, _ANIMATION = 0x20, 0x10, 0x08, 0x04, 0x02  # The flags of VP8X.
@@ -121,9 +124,9 @@ def write(picture: Picture, stream: BinaryIO) -> list[str]:
     exif = metadata.exif.with_tags(resolution.missing_tags(metadata.resolution, metadata.exif.directory))
     block = exif.to_block(notes)
     if first.native and first.native.placement:
-        images = [(b"ANMF", b"".join([each.native.placement, *_pack(_encode(each))])) for each in picture.frames]
+        images = [(b"ANMF", b"".join([each.native.placement, *_pack(_encode(each, notes))])) for each in picture.frames]
     else:
-        images = _encode(first)
+        images = _encode(first, notes)
     alpha = any(frame.alpha is not None for frame in picture.frames) or (source.header and source.header[0] & _ALPHA)
     present = {_ICC: metadata.icc, _ALPHA: alpha, _EXIF: block, _XMP: metadata.xmp, _ANIMATION: source.animation}
     header = _header(sum(flag for flag, value in present.items() if value), *first.pixels.shape[1::-1])
@@ -140,13 +143,25 @@ def write(picture: Picture, stream: BinaryIO) -> list[str]:
     return notes
 
 
-def _encode(frame: Frame) -> Chunks:
-    """Pictures from other formats are written losslessly, since lossy WebP always halves the colour resolution."""
+def _encode(frame: Frame, notes: list[str]) -> Chunks:
+    """Lossy WebP always halves the colour resolution, so it is used only for a lossy input, and only if it is close."""
     import imagecodecs
 
-    pixels = frame.pixels if frame.pixels.flags.c_contiguous else frame.pixels.copy()
-    if frame.native is None or frame.native.lossless:
-        data = imagecodecs.webp_encode(pixels, 10, lossless=True, method=1)  # The level is the effort.
-    else:
+    pixels = np.ascontiguousarray(frame.pixels)
+    if frame.native and not frame.native.lossless:
         data = imagecodecs.webp_encode(pixels, QUALITY, lossless=False, method=2)
+        if _is_close(pixels, imagecodecs.webp_decode(data)):
+            return _read_file(io.BytesIO(data), _IMAGE)
+        notes.append("Written as lossless WebP: lossy WebP would change the picture visibly.")
+    data = imagecodecs.webp_encode(pixels, 10, lossless=True, method=1)  # The level is the effort.
     return _read_file(io.BytesIO(data), _IMAGE)
+
+
+def _is_close(pixels: np.ndarray, decoded: np.ndarray) -> bool:
+    squares, count = 0.0, 0
+    for rows in bands(pixels):
+        difference = pixels[rows, :, :3].astype(np.float32) - decoded[rows, :, :3]
+        if pixels.shape[2] == 4:
+            difference = difference[pixels[rows, :, 3] > 0]
+        squares, count = squares + float(np.square(difference).sum()), count + difference.size
+    return squares <= count * 255**2 / 10 ** (MIN_PSNR / 10)

@@ -8,6 +8,7 @@ from ungrain.files.metadata import colour, resolution, xmp
 from ungrain.files.metadata.exif import Exif
 from ungrain.files.picture import Metadata, Resolution, lost
 
+APPLE_GAIN_MAP = b"urn:com:apple:photo:2020:aux:hdrgainmap"
 _XMP = b"application/rdf+xml"
 _ALPHA = (b"urn:mpeg:mpegB:cicp:systems:auxiliary:alpha", b"urn:mpeg:hevc:2015:auxid:1")
 
@@ -60,14 +61,14 @@ def _light_levels(image: Item) -> dict[bytes, bytes]:
     return chunks
 
 
-def left_behind(items: dict[int, Item], read_images: list[int]) -> tuple[str, ...]:
-    """Notes on the items that no output has."""
+def left_behind(items: dict[int, Item], read_images: list[int], gain_map: bool = False) -> tuple[str, ...]:
+    """Notes on the items that were not read. `gain_map` says that one was, in one of its forms."""
     tiles = {tile for item in items.values() for tile in item.references.get(b"dimg", [])}
     things = []
     for number, item in items.items():
         purpose = item.find(b"auxC")[4:].partition(b"\0")[0]
-        if item.type == b"tmap" or b"hdrgainmap" in purpose:
-            things.append("the HDR gain map")
+        if item.type == b"tmap" or purpose == APPLE_GAIN_MAP:
+            things += [] if gain_map else ["the HDR gain map"]
         elif purpose and purpose not in _ALPHA:
             things.append("auxiliary images, such as a depth map or matte")
         elif item.find(b"ispe") and not (purpose or number in tiles or number in read_images):

@@ -7,7 +7,7 @@ import numpy as np
 from ungrain.errors import FileError, missing_extra
 from ungrain.files.formats.heif import blocks, items
 from ungrain.files.limits import check_sizes
-from ungrain.files.picture import Frame, Picture, white_of
+from ungrain.files.picture import Frame, Metadata, Picture, white_of
 
 
 def _images(data: bytes) -> list[Any]:
@@ -37,7 +37,7 @@ def read(stream: BinaryIO) -> Picture:
     numbers = [image._c_image.item_id for image in images]
     frames = []
     for number, image in zip(numbers, images, strict=True):
-        pixels = np.asarray(image)[:, : image.size[0]]
+        pixels = _pixels(image)
         frames.append(
             Frame.of(
                 pixels,
@@ -46,4 +46,22 @@ def read(stream: BinaryIO) -> Picture:
                 metadata=blocks.read(found, number, 1, grey=np.atleast_3d(pixels).shape[2] < 3),
             )
         )
-    return Picture("HEIC", frames, output=_output(images), notes=blocks.left_behind(found, numbers))
+    gain_map = _gain_map(images[0], found, primary)
+    notes = blocks.left_behind(found, numbers, gain_map is not None)
+    return Picture("HEIC", frames, output=_output(images), gain_map=gain_map, notes=notes)
+
+
+def _gain_map(image: Any, found: dict[int, items.Item], primary: int) -> Frame | None:
+    """Apple's 8-bit gain map, if it is turned as the picture is. Its XMP is what makes a viewer apply it."""
+    for number in image.info.get("aux", {}).get(blocks.APPLE_GAIN_MAP.decode(), []):
+        packet = blocks.read(found, number, 1, grey=True).xmp
+        if packet and all(found[number].find(name) == found[primary].find(name) for name in (b"irot", b"imir")):
+            try:
+                return Frame.of(_pixels(image.get_aux_image(number)), metadata=Metadata(xmp=packet))
+            except NotImplementedError:  # pillow-heif reads only 8-bit auxiliary images.
+                break
+    return None
+
+
+def _pixels(image: Any) -> np.ndarray:
+    return np.asarray(image)[:, : image.size[0]]

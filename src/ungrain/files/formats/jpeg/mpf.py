@@ -11,7 +11,8 @@ from ungrain.files.metadata import ifd
 from ungrain.files.metadata.ifd import Directory, Tag
 
 MPF = Kind(APP2, b"MPF\0")
-_COUNT, _ENTRIES, _IDENTIFIERS = 0xB001, 0xB002, 0xB003
+_PRIMARY = 0x030000
+_VERSION, _COUNT, _ENTRIES, _IDENTIFIERS = 0xB000, 0xB001, 0xB002, 0xB003
 _IDENTIFIER_BYTES = 33
 _HAS_DEPENDANTS = 1 << 31
 
@@ -39,6 +40,12 @@ class Index:
     directories: list[Directory]
     entries: list[Entry]
     origin: int  # The position in the file from which offsets count.
+
+    @classmethod
+    def pair(cls) -> "Index":
+        """A new index, of a primary image and one of no stated type."""
+        version = {_VERSION: Tag(ifd.UNDEFINED, b"0100")}
+        return cls(">", [version], [Entry(_PRIMARY, 0, 0, 0, 0), Entry(0, 0, 0, 0, 0)], origin=0)
 
     @classmethod
     def find(cls, segments: list[Segment]) -> "Index | None":

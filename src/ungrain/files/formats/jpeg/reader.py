@@ -23,6 +23,7 @@ class Image:
 
     coding: Coding
     jfif: list[Segment]
+    adobe: list[Segment]
     others: list[Segment]
 
 
@@ -58,10 +59,11 @@ def read(stream: BinaryIO) -> Picture:
     end = jpeg.find_end(data, header[-1].offset)
     parts, views = _split_tail(data, end, index, notes)
 
-    images = [(header, memoryview(data)[:end])]
+    images = [(header, data)]
     for view in views:
         view_header = jpeg.read_header(io.BytesIO(view))
-        images.append((view_header, memoryview(view)[: jpeg.find_end(view, view_header[-1].offset)]))
+        jpeg.find_end(view, view_header[-1].offset)
+        images.append((view_header, view))
     check_sizes((each.width, each.height) for each in (jpeg.coding_of(segments) for segments, _ in images))
     frames = [_decode(segments, image, notes) for segments, image in images]
     first = frames[0]
@@ -106,7 +108,7 @@ def _split_tail(
     return parts, views
 
 
-def _decode(header: list[Segment], data: memoryview, notes: list[str]) -> Frame:
+def _decode(header: list[Segment], data: bytes, notes: list[str]) -> Frame:
     import imagecodecs
 
     coding = jpeg.coding_of(header)
@@ -127,7 +129,7 @@ def _decode(header: list[Segment], data: memoryview, notes: list[str]) -> Frame:
         _COLOURS[len(coding.sampling)],
         white=white_of(coding.bits),
         metadata=blocks.read(header),
-        native=Image(coding, jfif, others),
+        native=Image(coding, jfif, list(filter(jpeg.ADOBE.matches, header)), others),
     )
 
 

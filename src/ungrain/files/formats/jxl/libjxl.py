@@ -45,7 +45,7 @@ class _Cms(ctypes.Structure):
 
 @cache
 def _library() -> ctypes.CDLL:
-    from imagecodecs import _jpegxl  # type: ignore[attr-defined]
+    from imagecodecs import _jpegxl
 
     library = ctypes.CDLL(_jpegxl.__file__)
     if not hasattr(library, "JxlDecoderSetOutputColorProfile"):

@@ -68,7 +68,7 @@ def _metadata_boxes(data: bytes) -> dict[bytes, bytes]:
     found: dict[bytes, bytes] = {}
     for name, content in boxes(data):
         if name == b"brob":  # Another box, compressed.
-            found[bytes(content[:4])] = bytes(imagecodecs.brotli_decode(content[4:], out=MAX_METADATA_BYTES))
+            found[bytes(content[:4])] = bytes(imagecodecs.brotli_decode(bytes(content[4:]), out=MAX_METADATA_BYTES))
         elif name not in (b"jxlc", b"jxlp"):
             found[name] = bytes(content)
     return found

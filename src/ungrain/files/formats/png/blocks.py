@@ -1,6 +1,5 @@
 """Metadata from and to PNG chunks."""
 
-import re
 import struct
 import zlib
 
@@ -42,8 +41,8 @@ def _payload(chunk: Chunk) -> bytes:
         compressed, text = text[0], text[2:].split(b"\0", 2)[2]
         text = inflate(text) if compressed else text
     if keyword.startswith(_RAW):  # An empty line, a name, the length, and then hexadecimal digits.
-        digits = re.sub(rb"[^0-9A-Fa-f]", b"", text.split(b"\n", 3)[-1])
-        return bytes.fromhex(digits[: len(digits) // 2 * 2].decode())
+        _, length, digits = text.lstrip(b"\n").split(b"\n", 2)
+        return bytes.fromhex(b"".join(digits.split())[: 2 * int(length)].decode())
     return text
 
 

@@ -91,5 +91,5 @@ def _encode(piece: np.ndarray, bits: int, order: str, predict: bool, compress: b
         unsigned = np.ascontiguousarray(piece).view(f"u{piece.itemsize}")
         data = bytes(imagecodecs.packints_encode(unsigned, bits, runlen=piece[0].size))
     else:
-        data = piece.astype(piece.dtype.newbyteorder(order), copy=False).tobytes()
+        data = piece.astype(order + piece.dtype.str[1:], copy=False).tobytes()
     return bytes(imagecodecs.deflate_encode(data, 1)) if compress else data
