@@ -39,24 +39,19 @@ class _PixelFormat(ctypes.Structure):
     _fields_ = (("channels", c_uint32), ("type", c_int), ("endianness", c_int), ("align", c_size_t))
 
 
-class _Cms(ctypes.Structure):
-    _fields_ = (("pointers", c_void_p * 8),)
-
-
 @cache
 def _library() -> ctypes.CDLL:
     from imagecodecs import _jpegxl
 
     library = ctypes.CDLL(_jpegxl.__file__)
-    if not hasattr(library, "JxlDecoderSetOutputColorProfile"):
+    if not hasattr(library, "JxlDecoderSetImageOutBitDepth"):
         raise FileError("JPEG XL cannot be read with this build of imagecodecs, which hides its colour profile")
     library.JxlDecoderCreate.restype = c_void_p
-    library.JxlGetDefaultCms.restype = ctypes.POINTER(_Cms)
     return library
 
 
 class Decoder:
-    """Reads `info` on entry. `profile` and then `pixels` go further into the file."""
+    """Reads `info` on entry. `profiles` and then `pixels` go further into the file."""
 
     def __init__(self, data: bytes) -> None:
         self._data = data
@@ -78,17 +73,13 @@ class Decoder:
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         _library().JxlDecoderDestroy(self._handle)
 
-    def profile(self) -> bytes:
-        """The ICC profile of the pixels."""
+    def profiles(self) -> tuple[bytes, bytes]:
+        """The ICC profiles of the original picture and of the pixels to come.
+
+        They differ for a lossy file with a profile of its own, which is decoded to linear sRGB.
+        """
         self._call("ProcessInput", expect=_COLOUR)
-        named = _library().JxlDecoderGetColorAsEncodedProfile(self._handle, _ORIGINAL_PROFILE, None) == _SUCCESS
-        if self.info.uses_original_profile or named:
-            return self._icc(_PIXEL_PROFILE)
-        # A lossy file with a profile of its own would otherwise come out as clipped linear sRGB.
-        icc = self._icc(_ORIGINAL_PROFILE)
-        self._call("SetCms", _library().JxlGetDefaultCms().contents)
-        self._call("SetOutputColorProfile", None, icc, c_size_t(len(icc)))
-        return icc
+        return self._icc(_ORIGINAL_PROFILE), self._icc(_PIXEL_PROFILE)
 
     def pixels(self, dtype: np.dtype, channels: int) -> np.ndarray:
         """HWC. Integers run up to the white of the file's own depth."""

@@ -10,8 +10,9 @@ from ungrain.files.formats.jxl.libjxl import Decoder, Info
 from ungrain.files.limits import MAX_METADATA_BYTES, check_sizes
 from ungrain.files.metadata import colour, resolution, xmp
 from ungrain.files.metadata.exif import Exif
-from ungrain.files.picture import Frame, Metadata, Picture, lost, white_of
+from ungrain.files.picture import Frame, Metadata, Picture, bands, lost, white_of
 
+_RELATIVE_COLORIMETRIC = 1
 _LEFT_BEHIND = {b"jhgm": "the HDR gain map", b"jumb": "the content credentials (JUMBF)"}
 
 
@@ -37,11 +38,13 @@ def read(stream: BinaryIO) -> Picture:
         check_sizes([(info.width, info.height)])
         if info.have_animation:
             raise FileError("animated JPEG XL is not supported")
-        icc = decoder.profile()
+        icc, decoded_icc = decoder.profiles()
         if icc[16:20] == b"CMYK":
             raise FileError("CMYK JPEG XL is not supported")
         alpha = bool(info.alpha_bits)
-        pixels = decoder.pixels(_dtype(info), info.colours + alpha)
+        pixels = decoder.pixels(_dtype(info) if icc == decoded_icc else np.dtype(np.float32), info.colours + alpha)
+    if icc != decoded_icc:
+        pixels = _restore(pixels, decoded_icc, icc, info)
     found = _metadata_boxes(data) if info.have_container else {}
     exif = Exif.parse(exif_of(found.get(b"Exif", b"")))
     frame = Frame.of(
@@ -60,6 +63,22 @@ def read(stream: BinaryIO) -> Picture:
     if info.extras > alpha:
         things.append("the extra channels")
     return Picture("JPEG XL", [frame], output=_output(info), notes=tuple(map(lost, things)))
+
+
+def _restore(linear: np.ndarray, source: bytes, target: bytes, info: Info) -> np.ndarray:
+    """Pixels in the original's profile and depth, from floats, which hold the colours outside sRGB too."""
+    import imagecodecs
+
+    pixels = np.empty(linear.shape, _dtype(info))
+    space, channels = ("gray", 0) if info.colours == 1 else ("rgb", slice(3))
+    for rows in bands(linear):
+        band = linear[rows]
+        values = np.ascontiguousarray(band[..., channels])
+        band[..., channels] = imagecodecs.cms_transform(
+            values, source, target, colorspace=space, outcolorspace=space, intent=_RELATIVE_COLORIMETRIC
+        )
+        pixels[rows] = band if pixels.dtype.kind == "f" else np.rint(band.clip(0, 1) * (2**info.bits - 1))
+    return pixels
 
 
 def _metadata_boxes(data: bytes) -> dict[bytes, bytes]:
