@@ -1,5 +1,8 @@
 """The errors that ungrain raises on purpose. Their messages are written for the user."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class UngrainError(Exception):
     """Something that the user can put right. The command prints it as one line, with no traceback."""
@@ -20,3 +23,21 @@ class ModelError(UngrainError):
 def missing_extra(purpose: str, extra: str) -> str:
     """The message for an optional dependency that is not installed."""
     return f"{purpose} needs the '{extra}' extra: in ungrain's source folder, run  pip install \".[{extra}]\""
+
+
+@contextmanager
+def needing_extra(purpose: str, extra: str) -> Iterator[None]:
+    """Around the imports of an optional feature."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise UngrainError(missing_extra(purpose, extra)) from error
+
+
+def cause(error: BaseException) -> str:
+    """What went wrong, in a few words and without a file's name."""
+    if isinstance(error, MemoryError):
+        return "there is not enough memory"
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror[0].lower() + error.strerror[1:]
+    return str(error) if isinstance(error, UngrainError) else f"{type(error).__name__}: {error}"

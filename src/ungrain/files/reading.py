@@ -16,6 +16,8 @@ from ungrain.files.quiet import quiet
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[BinaryIO, str]]:
     """The open file and its format. Codecs fail in many ways on a bad file; each becomes a FileError."""
+    if path.exists() and not path.is_file():  # Opening a pipe would wait for ever.
+        raise FileError("not an ordinary file")
     with path.open("rb") as stream, quiet():
         name = "picture"
         try:
@@ -35,6 +37,25 @@ def read(path: Path) -> Picture:
     """Decode a file. Raises FileError with the cause, or OSError if it cannot be opened."""
     with _opened(path) as (stream, name):
         return READERS[name].read(stream)
+
+
+def sizes(path: Path) -> list[tuple[int, int]]:
+    """Each frame's width and height. The common formats give them without being decoded."""
+    with _opened(path) as (stream, name):
+        reader = READERS[name]
+        found = reader.sizes and reader.sizes(stream)
+        stream.seek(0)
+        return found or [(frame.pixels.shape[1], frame.pixels.shape[0]) for frame in reader.read(stream).frames]
+
+
+def pixel_count(path: Path) -> int | None:
+    """The pixels of all frames, or None if the header does not readily say."""
+    try:
+        with _opened(path) as (stream, name):
+            measure = READERS[name].sizes
+            return sum(width * height for width, height in measure(stream)) if measure else None
+    except (FileError, OSError):
+        return None
 
 
 def output_suffix(path: Path) -> str:

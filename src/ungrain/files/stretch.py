@@ -41,6 +41,9 @@ class Stretch:
     def apply(self, values: np.ndarray) -> np.ndarray:
         return np.arcsinh(values / self.toe) / self._gain
 
+    def slope(self, values: np.ndarray) -> np.ndarray:
+        return 1 / (np.hypot(values, self.toe) * self._gain)
+
     def change(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         """The change in linear light that a change in stretched values stands for.
 

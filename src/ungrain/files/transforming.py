@@ -10,6 +10,7 @@ import numpy as np
 from ungrain.files import spaces
 from ungrain.files.picture import CHANNELS, Frame, Picture
 from ungrain.files.stretch import Stretch
+from ungrain.pixels import find_range
 
 # Frames that need mapping go through in blocks, so that their float copies stay of a fixed size.
 _BLOCK = 2048
@@ -20,35 +21,52 @@ class Denoise(Protocol):
     def __call__(self, pixels: np.ndarray, /, *, white: float | None) -> np.ndarray: ...
 
 
-def transform(picture: Picture, denoise: Denoise) -> Picture:
-    """The picture with every frame denoised. Pixels that `denoise` does not change come back exactly."""
-    frames = [frame if frame.white == 1 else _denoised(frame, denoise) for frame in picture.frames]
+def transform(picture: Picture, denoise: Denoise, white: float | None = None) -> Picture:
+    """The picture with every frame denoised. Pixels that `denoise` does not change come back exactly.
+
+    `white` overrides the white level that the file states or its values show.
+    """
+    frames = [frame if frame.white == 1 else _denoised(frame, denoise, white) for frame in picture.frames]
     notes = picture.notes
     if any(frame.white == 1 for frame in picture.frames):
         notes += ("One-bit images are left as they are.",)
     return replace(picture, frames=frames, notes=notes)
 
 
-def _denoised(frame: Frame, denoise: Denoise) -> Frame:
+def noise_map(frame: Frame, sigma_of: Denoise, white: float | None = None) -> np.ndarray:
+    """The noise level of a frame's colour channels, as HWC in the units that they are stored in."""
+    colour = spaces.unwrap(frame, frame.samples[..., : CHANNELS[frame.colour]])
+    if stretch := Stretch.of(frame):
+        peak = spaces.finite_range(colour)[1]
+        values = (colour / peak).astype(np.float32)
+        return sigma_of(stretch.apply(values), white=1.0) * peak / stretch.slope(values)
+    parts = [colour[..., :3], colour[..., 3:]] if frame.colour == "cmyk" else [colour]
+    return np.concatenate([sigma_of(part, white=white or _level(frame)) for part in parts], axis=2)
+
+
+def _denoised(frame: Frame, denoise: Denoise, white: float | None) -> Frame:
+    stated = white or frame.white
     count = CHANNELS[frame.colour]
     stretch = Stretch.of(frame)
     plain = frame.colour in ("grey", "rgb") and frame.alpha in (None, count)
     plain = plain and not (frame.premultiplied or frame.negative or frame.key or stretch)
     used = count + (frame.alpha is not None)
     if plain and frame.samples.shape[2] == used:
-        return replace(frame, pixels=denoise(frame.pixels, white=frame.white))
+        return replace(frame, pixels=denoise(frame.pixels, white=stated))
 
     result = replace(frame, pixels=frame.pixels.copy())
     if plain:
         main = 0 if used == 1 else slice(used)
-        result.samples[..., main] = denoise(frame.samples[..., main], white=frame.white)
+        result.samples[..., main] = denoise(frame.samples[..., main], white=stated)
     else:
-        level = spaces.finite_range(frame.samples[..., :count])[1] if stretch else _level(frame)
+        level = _level(frame) if white is None or frame.colour in spaces.OPPONENT else white
+        if stretch:
+            level = spaces.finite_range(frame.samples[..., :count])[1]
         for (rows, own_rows), (columns, own_columns) in product(*map(_spans, frame.pixels.shape[:2])):
             block = _denoised_block(frame, frame.samples[rows, columns], level, stretch, denoise)
             result.samples[rows, columns][own_rows, own_columns, :count] = block[own_rows, own_columns]
     for channel in _data_channels(frame):
-        result.samples[..., channel] = denoise(frame.samples[..., channel], white=frame.white)
+        result.samples[..., channel] = denoise(frame.samples[..., channel], white=stated)
     return result
 
 
@@ -62,13 +80,9 @@ def _data_channels(frame: Frame) -> list[int]:
 
 def _level(frame: Frame) -> float:
     """The white level of the colour channels: stated by the file, or else shown by the values."""
-    if frame.white or frame.pixels.itemsize == 1 or frame.colour in spaces.OPPONENT:
+    if frame.white or frame.colour in spaces.OPPONENT:
         return frame.full_scale
-    colour = frame.samples[..., : CHANNELS[frame.colour]]
-    peak = max(map(abs, spaces.finite_range(colour)))
-    if colour.dtype.kind != "f":
-        return 2 ** max(int(peak).bit_length(), 8) - 1
-    return 1 if peak == 0 or (peak > 1 / 16 and spaces.mostly_unit(colour)) else peak
+    return find_range(frame.samples[..., : min(CHANNELS[frame.colour], 3)]).white
 
 
 def _spans(length: int) -> Iterator[tuple[slice, slice]]:

@@ -21,6 +21,7 @@ class Reader:
     suffixes: tuple[str, ...]  # The usual one first.
     read: Callable[[BinaryIO], Picture]
     output: Callable[[BinaryIO], str]  # The format of the default output, from the header.
+    sizes: Callable[[BinaryIO], list[tuple[int, int]]] | None = None  # Widths and heights, from the header.
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,10 @@ class Writer:
 
 
 READERS = {
-    "JPEG": Reader((".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"), jpeg_reader.read, jpeg_reader.output),
-    "PNG": Reader((".png", ".apng"), png_reader.read, lambda _: "PNG"),
-    "TIFF": Reader((".tif", ".tiff", ".btf", ".tf8"), tiff_reader.read, lambda _: "TIFF"),
-    "WebP": Reader((".webp",), webp.read, lambda _: "WebP"),
+    "JPEG": Reader((".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"), jpeg_reader.read, jpeg_reader.output, jpeg_reader.sizes),
+    "PNG": Reader((".png", ".apng"), png_reader.read, lambda _: "PNG", png_reader.sizes),
+    "TIFF": Reader((".tif", ".tiff", ".btf", ".tf8"), tiff_reader.read, lambda _: "TIFF", tiff_reader.sizes),
+    "WebP": Reader((".webp",), webp.read, lambda _: "WebP", webp.sizes),
     "AVIF": Reader((".avif",), avif.read, lambda _: "PNG"),
     "HEIC": Reader((".heic", ".heif", ".hif"), heic.read, heic.output),
     "JPEG XL": Reader((".jxl",), jxl_reader.read, jxl_reader.output),

@@ -78,16 +78,23 @@ def read_xmp(stream: BinaryIO) -> bytes:
     return xmp.clean(dict(_read_file(stream, [b"XMP "])).get(b"XMP ", b""))
 
 
+def _images(chunks: Chunks) -> list[tuple[bytes, dict[bytes, bytes]]]:
+    """Each frame's placing, if it is animated, and its chunks."""
+    frames = [data for name, data in chunks if name == b"ANMF"]
+    animation = [(data[:16], dict(_read_chunks(io.BytesIO(data[16:]), len(data) - 16))) for data in frames]
+    return animation or [(b"", dict(chunks))]
+
+
+def sizes(stream: BinaryIO) -> list[tuple[int, int]]:
+    return [_size(image) for _, image in _images(_read_file(stream))]
+
+
 def read(stream: BinaryIO) -> Picture:
     import imagecodecs
 
     chunks = _read_file(stream)
     named = dict(chunks)
-    images = [
-        (data[:16], dict(_read_chunks(io.BytesIO(data[16:]), len(data) - 16)))
-        for name, data in chunks
-        if name == b"ANMF"
-    ] or [(b"", named)]
+    images = _images(chunks)
     if header := named.get(b"VP8X", b""):
         check_sizes([(int.from_bytes(header[4:7], "little") + 1, int.from_bytes(header[7:10], "little") + 1)])
     check_sizes(_size(image) for _, image in images)

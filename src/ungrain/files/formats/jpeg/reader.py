@@ -48,6 +48,11 @@ def output(stream: BinaryIO) -> str:
     return "JPEG" if jpeg.coding_of(jpeg.read_header(stream)).ordinary else "TIFF"
 
 
+def sizes(stream: BinaryIO) -> list[tuple[int, int]]:
+    coding = jpeg.coding_of(jpeg.read_header(stream))
+    return [(coding.width, coding.height)]
+
+
 def read(stream: BinaryIO) -> Picture:
     header = jpeg.read_header(stream)
     coding = jpeg.coding_of(header)

@@ -32,6 +32,10 @@ def read_xmp(stream: BinaryIO) -> bytes:
     return blocks.read_xmp([place.read(stream) for place in walk(stream) if place.name in blocks.TEXT])
 
 
+def sizes(stream: BinaryIO) -> list[tuple[int, int]]:
+    return [HEADER.unpack(next(walk(stream)).read(stream).data)[:2]]
+
+
 def read(stream: BinaryIO) -> Picture:
     places = walk(stream)
     header = HEADER.unpack(next(places).read(stream).data)

@@ -76,6 +76,14 @@ def walk(reader: ifd.Reader) -> Iterator[tuple[int, Directory, bool]]:
             pending += [(reader.following(offset), sub_image), *((child, True) for child in reversed(children))]
 
 
+def _size(directory: Directory) -> tuple[int, int]:
+    return ifd.number(directory, tags.WIDTH), ifd.number(directory, tags.HEIGHT)
+
+
+def sizes(stream: BinaryIO) -> list[tuple[int, int]]:
+    return [_size(directory) for _, directory, _ in walk(ifd.Reader(stream))]
+
+
 def read(stream: BinaryIO) -> Picture:
     import tifffile
 
@@ -84,7 +92,7 @@ def read(stream: BinaryIO) -> Picture:
     if not images:
         raise FileError("the picture has no pixels")
     directories = [directory for _, directory, _ in images]
-    check_sizes((ifd.number(each, tags.WIDTH), ifd.number(each, tags.HEIGHT)) for each in directories)
+    check_sizes(map(_size, directories))
     if set(reader.damaged) & (tags.STORAGE | tags.BLOCKS | {tags.DESCRIPTION, tags.COLOUR_MAP}):
         raise FileError(CUT_OFF)
     for directory in directories:

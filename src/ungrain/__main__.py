@@ -1,0 +1,3 @@
+from ungrain.cli import main
+
+raise SystemExit(main())

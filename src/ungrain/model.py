@@ -1,0 +1,73 @@
+"""From a model's name or path to its card and a network that runs."""
+
+import hashlib
+import threading
+from pathlib import Path
+
+import numpy as np
+
+from ungrain import card
+from ungrain.errors import ModelError, UsageError, needing_extra
+from ungrain.runtime import Runner, check_device, cores, cpu
+
+DEFAULT = "photo"
+OUTPUTS = ("noise", "sigma", "error")  # of every model's graph, each shaped like its input and in 0..1 units
+HALF = ".half"  # ends the name of each learned weight in the file, where it is stored as fp16
+PRECISIONS = ("auto", "float32", "bfloat16")
+
+
+def bundled() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((Path(__file__).parent / "models").glob("*.onnx"))}
+
+
+def locate(name: str | Path) -> Path:
+    path = bundled().get(name, Path(name)) if isinstance(name, str) else name
+    if not path.is_file():
+        raise UsageError(f"no model {str(name)!r}: give a model file, or one of {', '.join(bundled())}")
+    return path
+
+
+class Model:
+    def __init__(
+        self, name: str | Path, *, device: str = "cpu", precision: str = "auto", threads: int | None = None
+    ) -> None:
+        if precision not in PRECISIONS:
+            raise UsageError(f"precision must be one of {', '.join(PRECISIONS)}, not {precision!r}")
+        if threads is not None and threads < 1:
+            raise UsageError(f"threads must be 1 or more, not {threads}")
+        path = locate(name)
+        self.name = path.stem
+        self.threads = threads or cores()
+        self.onnx = path.read_bytes()
+        self.digest = hashlib.sha256(self.onnx).hexdigest()[:16]
+        try:
+            text = cpu.metadata(self.onnx, card.KEY)
+            if text is None:
+                raise ModelError("it has no ungrain card; `ungrain train` makes model files")
+            self.card = card.Card.from_json(text)
+        except ModelError as error:
+            raise ModelError(f"cannot use {path}: {error}") from error
+        self._precision = precision
+        self._gpu = None
+        if device != "cpu":
+            check_device(device)
+            with needing_extra(f"The device {device}", "train"):
+                from ungrain.runtime import gpu
+            self._gpu = gpu.GpuRunner(self.card.network, self.weights(), gpu.find_device(device))
+        self._runners: dict[bool, Runner] = {}
+        self._compiling = threading.Lock()
+
+    def weights(self) -> dict[str, np.ndarray]:
+        """The learned weights, by their names in PyTorch."""
+        found = cpu.constants(self.onnx, HALF)
+        return {name.removeprefix("network.").removesuffix(HALF): weight for name, weight in found.items()}
+
+    def runner(self, *, maps: bool) -> Runner:
+        """The network, compiled on first use. Without `maps` it gives the noise alone, and S-Net does not run."""
+        if gpu := self._gpu:
+            return gpu if maps else lambda tile: gpu(tile, 1)
+        with self._compiling:
+            if maps not in self._runners:
+                outputs = OUTPUTS if maps else OUTPUTS[:1]
+                self._runners[maps] = cpu.CpuRunner(self.onnx, outputs, self._precision, self.threads)
+            return self._runners[maps]

@@ -1,0 +1,27 @@
+"""The networks in PyTorch, for training and for GPUs. Each maps noisy NCHW pictures in 0..1 to a `Posterior`."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from ungrain.errors import ModelError
+from ungrain.networks.base import Network
+from ungrain.networks.compact import Compact
+from ungrain.networks.paper import Paper
+
+ARCHITECTURES: dict[str, type[Network]] = {"compact": Compact, "paper": Paper}
+
+
+def build(architecture: str, **options: Any) -> Network:
+    return ARCHITECTURES[architecture](**options)
+
+
+def restore(design: dict[str, Any], weights: dict[str, np.ndarray]) -> Network:
+    """A network from a model file's card and weights."""
+    try:
+        network = build(**design)
+        network.load_state_dict({name: torch.tensor(weight) for name, weight in weights.items()})
+    except (KeyError, TypeError, RuntimeError) as error:
+        raise ModelError("the model's weights do not fit its architecture") from error
+    return network

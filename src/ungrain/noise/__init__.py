@@ -1,0 +1,1 @@
+"""Synthetic noise. Pictures here are float32 HWC in 0..1."""

@@ -1,0 +1,148 @@
+"""Between a user's pixels, in their own type and units, and the network's float32 in 0..1."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ungrain.errors import UsageError
+
+_DEPTHS = (8, 10, 12, 14, 16, 20, 24, 32, 48, 64)
+_SAMPLES = 256  # along each axis, to find a float picture's range
+_NETWORK_RANGE = (-1.5, 2.5)  # all that training showed it: 0..1 with the strongest noise
+
+
+class Range(NamedTuple):
+    black: float
+    white: float
+
+    @property
+    def span(self) -> float:
+        return self.white - self.black
+
+
+def channels_last(array: np.ndarray, channel_axis: int | None) -> np.ndarray:
+    """`array` as an HWC view."""
+    if array.dtype.kind not in "uif":
+        raise UsageError(f"pixels must be integers or floats, not {array.dtype}")
+    if array.size == 0:
+        raise UsageError(f"the picture is empty: its shape is {array.shape}")
+    if array.ndim == 2 and channel_axis is None:
+        return array[..., None]
+    if array.ndim == 3 and channel_axis in (None, *range(-3, 3)):
+        view = array if channel_axis is None else np.moveaxis(array, channel_axis, -1)
+        if view.shape[2] <= 4:
+            return view
+    raise UsageError(
+        f"cannot take shape {array.shape} with channel_axis={channel_axis} as one picture: give height x width, or "
+        "three axes of which the last, or channel_axis, holds 1 to 4 channels; denoise a stack plane by plane"
+    )
+
+
+def middle(picture: np.ndarray, side: int) -> np.ndarray:
+    top, left = (max(0, (extent - side) // 2) for extent in picture.shape[:2])
+    return picture[top : top + side, left : left + side]
+
+
+def split_alpha(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    return (picture, None) if picture.shape[2] % 2 else (picture[..., :-1], picture[..., -1:])
+
+
+def find_range(picture: np.ndarray, white: float | None = None) -> Range:
+    """The values that stand for black and white in an HWC picture. docs/python.md states the rule."""
+    if white is not None:
+        if not 0 < white < math.inf:
+            raise UsageError(f"white must be a positive number, not {white}")
+        return Range(0, white)
+    if picture.dtype == np.uint8:
+        return Range(0, 255)
+    colour, alpha = split_alpha(picture)
+    if picture.dtype.kind != "f":
+        shown = True if alpha is None else alpha != 0
+        low = 0 if picture.dtype.kind == "u" else int(colour.min(initial=0, where=shown))
+        return _whole_range(low, int(colour.max(initial=0, where=shown)))
+
+    grid = tuple(slice(None, None, math.ceil(extent / _SAMPLES)) for extent in picture.shape[:2])
+    shown = np.isfinite(colour[grid]) & (True if alpha is None else alpha[grid] != 0)
+    values = colour[grid][shown].astype(np.float64)
+    if not values.any():
+        return Range(0, 1)
+    top = float(np.quantile(values, 0.999))
+    if top > 2 and (values == values.round()).all():  # a float copy of an integer picture
+        return _whole_range(min(0, int(values.min())), int(top))
+
+    # Means of several values show where the picture lies, apart from its noise.
+    run = min(24, values.size)
+    low, high = np.quantile(values[: values.size // run * run].reshape(-1, run).mean(1), [0.02, 0.75])
+    if low < -0.25 * abs(top):
+        black = float(np.quantile(values, 0.001))
+        return Range(black, top if top > black else black + abs(black))
+    return Range(0, 1) if (high <= 1.2 and top >= 1 / 32) or top <= 0 else Range(0, top)
+
+
+def _whole_range(low: int, high: int) -> Range:
+    return Range(low, low + next((2**depth - 1 for depth in _DEPTHS if high - low < 2**depth), high - low))
+
+
+def _working_type(dtype: np.dtype) -> np.dtype:
+    return np.promote_types(dtype, np.float32)
+
+
+def to_unit(pixels: np.ndarray, levels: Range) -> np.ndarray:
+    """As float32, with black at 0 and white at 1. Whatever is not finite stays so."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        unit = pixels.astype(_working_type(pixels.dtype), order="C")
+        if levels.black:
+            unit -= levels.black
+        unit /= levels.span
+        if pixels.dtype != np.uint8:
+            unit.clip(*_NETWORK_RANGE, out=unit)
+    return unit.astype(np.float32, copy=False)
+
+
+def find_holes(colour: np.ndarray, alpha: np.ndarray | None) -> np.ndarray | None:
+    """Where values say nothing of the scene, being transparent or not finite. None if nowhere."""
+    holes = ~np.isfinite(colour) if colour.dtype.kind == "f" else np.False_
+    if alpha is not None:
+        holes = holes | (alpha == 0)
+    return np.broadcast_to(holes, colour.shape) if holes.any() else None
+
+
+def fill_holes(unit: np.ndarray, holes: np.ndarray) -> np.ndarray:
+    """Grow the picture 32 pixels into its holes, so that what they held cannot reach their neighbours."""
+    unit, known = np.where(holes, np.float32(0), unit), ~holes
+    for reach in (1, 1, 2, 4, 8, 16):
+        total, count = _sum_around(unit, reach), _sum_around(known.astype(np.uint8), reach)
+        np.divide(total, count, out=unit, where=~known & (count > 0))
+        known = count > 0
+        if known.all():
+            break
+    return unit
+
+
+def _sum_around(values: np.ndarray, reach: int) -> np.ndarray:
+    """Each value plus the eight that lie `reach` away."""
+    rows = values.copy()
+    rows[reach:] += values[:-reach]
+    rows[:-reach] += values[reach:]
+    total = rows.copy()
+    total[:, reach:] += rows[:, :-reach]
+    total[:, :-reach] += rows[:, reach:]
+    return total
+
+
+def subtract(pixels: np.ndarray, noise: np.ndarray, levels: Range, out: np.ndarray) -> None:
+    """Write `pixels` less `noise` (in 0..1 units) to `out`. No value leaves the range, or goes further out of it."""
+    working = _working_type(pixels.dtype)
+    with np.errstate(over="ignore", invalid="ignore"):
+        result = np.multiply(noise, -levels.span, dtype=working)
+        result += pixels
+        limits = np.finfo(pixels.dtype) if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype)
+        low, high = (working.type(value) for value in (levels.black, min(levels.white, float(limits.max))))
+        if pixels.dtype.kind != "f" and pixels.itemsize == 8:  # the largest such integer rounds up as a float
+            high = np.nextafter(high, 0)
+        if (levels.black, levels.white) == (limits.min, limits.max):
+            result.clip(low, high, out=result)
+        else:
+            result.clip(np.minimum(pixels, low), np.maximum(pixels, high), out=result)
+        out[...] = result if pixels.dtype.kind == "f" else np.rint(result, out=result)

@@ -1,0 +1,22 @@
+"""Running a model file's graph."""
+
+import os
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from ungrain.errors import UsageError
+
+# One float32 HWC tile to the graph's outputs, each HWC. Safe to call from several threads.
+Runner = Callable[[np.ndarray], list[np.ndarray]]
+
+
+def cores() -> int:
+    """The processors that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def check_device(name: str) -> None:
+    if not re.fullmatch(r"cpu|mps|cuda(:(0|[1-9][0-9]?))?", name):
+        raise UsageError(f"unknown device {name!r}: choose cpu, cuda, cuda:N or mps")

@@ -1,0 +1,105 @@
+"""The CPU runtime, on OpenVINO. Each calling thread runs its tile on one core."""
+
+import queue
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ungrain.errors import ModelError
+from ungrain.runtime.quiet_openvino import ov
+
+
+@cache
+def _core() -> Any:
+    return ov.Core()
+
+
+def _read(onnx: bytes) -> Any:
+    try:
+        return _core().read_model(onnx)
+    except RuntimeError as error:
+        raise ModelError("it is not a readable ONNX file") from error
+
+
+def metadata(onnx: bytes, key: str) -> str | None:
+    graph, path = _read(onnx), ["framework", key]
+    return graph.get_rt_info(path).astype(str) if graph.has_rt_info(path) else None
+
+
+def constants(onnx: bytes, suffix: str) -> dict[str, np.ndarray]:
+    nodes = (node for node in _read(onnx).get_ops() if node.get_type_name() == "Constant")
+    return {node.friendly_name: node.data.copy() for node in nodes if node.friendly_name.endswith(suffix)}
+
+
+def has_bfloat16() -> bool:
+    return "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+class CpuRunner:
+    def __init__(self, onnx: bytes, outputs: Sequence[str], precision: str, threads: int) -> None:
+        graph = _read(onnx)
+        graph = ov.Model([graph.output(name).get_node() for name in outputs], graph.get_parameters())
+        # bf16 has 8 bits of precision, too few for the picture itself. It is safe after a fixed first layer
+        # that parts the detail from the coarse picture, so that layer runs on its own, in float32.
+        front = _fixed_front(graph)
+        if precision == "auto":
+            precision = "bfloat16" if front is not None and has_bfloat16() else "float32"
+        self.precision = precision
+        stages = [(graph, "bf16" if precision == "bfloat16" else "f32")]
+        if precision == "bfloat16" and front is not None:
+            before, after = _cut(graph, front)
+            stages = [(before, "f32"), (after, "bf16")]
+
+        options = {"NUM_STREAMS": threads, "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
+        self._stages = [
+            _core().compile_model(_channels_last(stage), "CPU", options | {"INFERENCE_PRECISION_HINT": kind})
+            for stage, kind in stages
+        ]
+        self._idle: queue.SimpleQueue[list[Any]] = queue.SimpleQueue()
+
+    def __call__(self, tile: np.ndarray) -> list[np.ndarray]:
+        try:
+            requests = self._idle.get_nowait()
+        except queue.Empty:
+            requests = [stage.create_infer_request() for stage in self._stages]
+        values = [np.ascontiguousarray(tile)[None]]
+        for request in requests:
+            values = list(request.infer(values, share_inputs=True, share_outputs=True).values())
+        results = [value[0].copy() for value in values]
+        self._idle.put(requests)
+        return results
+
+
+def _fixed_front(graph: Any) -> Any:
+    """The first convolution, if its weights are fixed: learned ones are stored as fp16, behind a conversion."""
+    first = next((node for node in graph.get_ordered_ops() if node.get_type_name() == "Convolution"), None)
+    return first if first is not None and first.input_value(1).get_node().get_type_name() == "Constant" else None
+
+
+def _cut(graph: Any, node: Any) -> tuple[Any, Any]:
+    """The graph up to `node`, and the graph after it."""
+    (picture,) = graph.get_parameters()
+    parameter = ov.opset13.parameter(node.get_output_partial_shape(0), np.float32)
+    _redirect(node, parameter)
+    # Later layers also ask for the picture's size, which follows from this layer's and its stride.
+    channels = picture.partial_shape[1].get_length()
+    size = ov.opset13.shape_of(parameter) * np.array([1, 0, *node.get_strides()]) + np.array([0, channels, 0, 0])
+    for consumer in picture.output(0).get_target_inputs():
+        if consumer.get_node().get_type_name() == "ShapeOf":
+            _redirect(consumer.get_node(), size)
+    return ov.Model([node.output(0)], [picture]), ov.Model(graph.get_results(), [parameter])
+
+
+def _redirect(old: Any, new: Any) -> None:
+    for consumer in old.output(0).get_target_inputs():
+        consumer.replace_source_output(new.output(0))
+
+
+def _channels_last(graph: Any) -> Any:
+    ends = ov.preprocess.PrePostProcessor(graph)
+    for end in (ends.input(), *(ends.output(index) for index in range(len(graph.outputs)))):
+        end.tensor().set_layout(ov.Layout("NHWC"))
+        end.model().set_layout(ov.Layout("NCHW"))
+    return ends.build()

@@ -1,0 +1,82 @@
+"""A network to one `.onnx` model file, and back."""
+
+import logging
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+
+from ungrain import card, model, networks
+from ungrain.atomic import replacing
+from ungrain.errors import ModelError
+from ungrain.networks.base import Inference, Network
+
+_TOLERANCE = 0.05 / 255
+
+
+def save(network: Network, description: card.Card, path: Path) -> None:
+    """Write the model file. It takes its name only once it runs, and loads back, as the network does."""
+    rounded = networks.build(**description.network)
+    rounded.load_state_dict({name: weight.cpu().half() for name, weight in network.state_dict().items()})
+    inference = Inference(rounded)
+    graph = _trace(inference, description)
+    _store_weights_as_half(graph, set(inference.state_dict()))
+    helper.set_model_props(graph, {card.KEY: description.to_json()})
+    with replacing(path) as partial:
+        partial.write_bytes(graph.SerializeToString())
+        _verify(inference, description, partial)
+
+
+def load(name: str | Path) -> tuple[Network, card.Card]:
+    """A bundled model or a model file as a PyTorch network."""
+    opened = model.Model(name)
+    return networks.restore(opened.card.network, opened.weights()), opened.card
+
+
+def _trace(inference: Inference, description: card.Card) -> onnx.ModelProto:
+    step = description.alignment
+    sides = {axis: step * torch.export.Dim(name, min=2) for axis, name in ((2, "rows"), (3, "columns"))}
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):  # the exporter warns of its own internals
+        program = torch.onnx.export(
+            inference,
+            (torch.rand(1, description.channels, 6 * step, 5 * step),),
+            input_names=["noisy"],
+            output_names=list(model.OUTPUTS),
+            dynamic_shapes=(sides,),
+            opset_version=18,
+            optimize=False,  # it would merge and rename weights, and the runtime optimises anyway
+            verbose=False,
+        )
+    assert program is not None
+    traced = program.model_proto
+    graph = traced.graph
+    del graph.value_info[:]
+    for part in (graph, *graph.node, *graph.initializer, *graph.input, *graph.output):
+        del part.metadata_props[:]  # stack traces, with the paths of whoever trained it
+    return traced
+
+
+def _store_weights_as_half(traced: onnx.ModelProto, names: set[str]) -> None:
+    for tensor in traced.graph.initializer:
+        if (name := tensor.name) in names:
+            tensor.CopyFrom(
+                numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float16), name + model.HALF)
+            )
+            traced.graph.node.insert(0, helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))
+
+
+def _verify(inference: Inference, description: card.Card, path: Path) -> None:
+    shape = (9 * description.alignment, 7 * description.alignment, description.channels)  # not the traced size
+    picture = np.random.default_rng(0).normal(0.4, 0.05, shape).astype(np.float32)
+    noisy = torch.from_numpy(picture)[None].permute(0, 3, 1, 2)
+    saved = model.Model(path, precision="float32").runner(maps=True)(picture)
+    with torch.no_grad():
+        wanted, reloaded = inference(noisy), Inference(load(path)[0])(noisy)
+    for name, expected, again, found in zip(model.OUTPUTS, wanted, reloaded, saved, strict=True):
+        close = np.allclose(found, expected[0].permute(1, 2, 0).numpy(), rtol=1e-3, atol=_TOLERANCE)
+        if not (close and torch.equal(expected, again)):
+            raise ModelError(f"export failed: the saved file's {name} differs from PyTorch's")

@@ -1,0 +1,77 @@
+"""Clean content for synthetic noise: crops that look like a camera's view at 100%, and generated scenes."""
+
+import string
+
+import cv2
+import numpy as np
+
+from ungrain.noise.camera import resize
+from ungrain.noise.sensor import log_uniform
+from ungrain.pixels import Range, to_unit
+
+
+def window(shape: tuple[int, ...], side: int, rng: np.random.Generator) -> tuple[slice, slice]:
+    top, left = (int(rng.integers(extent - side + 1)) for extent in shape[:2])
+    return slice(top, top + side), slice(left, left + side)
+
+
+def close_up(picture: np.ndarray, levels: Range, side: int, rng: np.random.Generator) -> np.ndarray:
+    """A crop that is softer, darker and more varied in colour than a finished web picture, as a camera's are."""
+    taken = min(round(side / log_uniform(rng, 0.65, 2.3)), *picture.shape[:2])
+    crop = to_unit(picture[window(picture.shape, taken, rng)], levels)
+    if rng.random() < 0.75:  # reducing it first removes the picture's own noise from the target
+        reduced = min(side, round(taken * 0.6))
+        crop = resize(cv2.GaussianBlur(crop, (0, 0), 0.6), reduced, reduced)
+    crop = resize(crop, side, side)
+    if crop.shape[2] == 3 and rng.random() < 0.5:
+        saturation = rng.uniform(0.7, 1.7)
+        mixing = (saturation * np.eye(3) + (1 - saturation) / 3) * rng.uniform(0.75, 1.1, (3, 1))
+        crop = cv2.transform(crop, rng.permutation(mixing) if rng.random() < 0.3 else mixing)
+    if rng.random() < 0.65:
+        crop *= rng.uniform(0.25, 1)
+    return crop.clip(0, 1)
+
+
+def detailed(picture: np.ndarray, levels: Range, side: int, rng: np.random.Generator) -> np.ndarray:
+    """The busiest of three crops, varied in scale, contrast and colour. Flat areas are soon learned; texture is not."""
+    taken = min(round(side * (rng.uniform(1.1, 1.9) if rng.random() < 0.4 else 1)), *picture.shape[:2])
+    crops = [picture[window(picture.shape, taken, rng)] for _ in range(3)]
+    busiest = max(crops, key=lambda crop: abs(np.diff(crop[::4, :, 0].astype(np.float32))).mean())
+    crop = resize(to_unit(busiest, levels), side, side)
+    if rng.random() < 0.25:
+        crop = rng.permutation(crop, axis=2)
+    if rng.random() < 0.5:
+        crop = crop * rng.uniform(0.75, 1.2) + rng.uniform(-0.05, 0.08)
+    return crop.clip(0, 1)
+
+
+def generated(side: int, rng: np.random.Generator) -> np.ndarray:
+    """Shapes, lines and lettering under uneven light, in RGB: the man-made things that photo collections lack."""
+    size = 2 * side
+    base, contrast = rng.uniform(0, 255, 3) * rng.uniform(0.2, 1), log_uniform(rng, 15, 150)
+    canvas = np.full((size, size, 3), base, np.uint8)
+    for _ in range(int(log_uniform(rng, 1, 40)) - 1):
+        colour = (base + contrast * (rng.normal() + 0.5 * rng.normal(size=3))).clip(0, 255).tolist()
+        start, end = rng.integers(-side // 2, size + side // 2, (2, 2)).tolist()
+        reach, thickness = int(log_uniform(rng, 4, size)), int(log_uniform(rng, 1, 12))
+        match rng.integers(5):
+            case 0:
+                axes = (reach, int(reach * rng.uniform(0.3, 1)))
+                cv2.ellipse(canvas, start, axes, rng.uniform(0, 180), 0, 360, colour, -1, cv2.LINE_AA)
+            case 1:
+                box = cv2.boxPoints((start, (2 * reach, rng.uniform(0.2, 2) * reach), rng.normal(0, 15)))
+                cv2.fillConvexPoly(canvas, box.astype(np.int32), colour, cv2.LINE_AA)
+            case 2:
+                step = rng.integers(-24, 25, 2)
+                for index in range(int(log_uniform(rng, 1, 16))):
+                    ends = (np.array([start, end]) + index * step).tolist()
+                    cv2.line(canvas, ends[0], ends[1], colour, thickness, cv2.LINE_AA)
+            case 3:
+                cv2.circle(canvas, start, reach, colour, thickness, cv2.LINE_AA)
+            case _:
+                text = "".join(rng.choice(list(string.ascii_letters + string.digits), 10))
+                origin = (start[0] - side // 2, start[1])
+                cv2.putText(canvas, text, origin, cv2.FONT_HERSHEY_SIMPLEX, log_uniform(rng, 0.6, 4), colour, 2)
+    scene = cv2.GaussianBlur(resize(to_unit(canvas, Range(0, 255)), side, side), (0, 0), log_uniform(rng, 0.4, 2))
+    light = 1 + rng.uniform(0, 0.25) * rng.standard_normal((3, 3, 1), dtype=np.float32)
+    return (scene * resize(light, side, side)).clip(0, 1)

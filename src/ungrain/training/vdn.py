@@ -1,0 +1,88 @@
+"""VDN's objective (Yue et al., 2019). Equation numbers are the paper's; docs/vdn.md lists the departures."""
+
+import math
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from ungrain.networks.base import Posterior
+from ungrain.training.recipe import Loss
+
+
+def _exp(x: Tensor) -> Tensor:
+    return (x * math.log2(math.e)).exp2()  # PyTorch's exp is several times slower on AMD processors
+
+
+def local_variance(noise: np.ndarray, window: int) -> np.ndarray:
+    """Xi of Eq. 3: the squared HWC noise under a Gaussian window, whose deviation is its radius."""
+    return cv2.GaussianBlur(noise * noise, (window, window), window // 2).reshape(noise.shape)
+
+
+def lower_bound_terms(
+    *,
+    noise: Tensor,
+    miss: Tensor,
+    m2: Tensor,
+    alpha: Tensor,
+    log_beta: Tensor,
+    xi: Tensor,
+    epsilon2: Tensor,
+    window: int,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Per value: minus Eq. 10, Eq. 11 and Eq. 12. `noise` is y - mu and `miss` is mu - x."""
+    alpha0, beta0 = window**2 / 2 - 1, window**2 / 2 * xi  # Eq. 3
+    precision, digamma, ratio = alpha * _exp(-log_beta), alpha.digamma(), m2 / epsilon2
+    likelihood = (math.log(2 * math.pi) + log_beta - digamma + precision * (noise.square() + m2)) / 2
+    kl_image = (miss.square() / epsilon2 + ratio - ratio.log() - 1) / 2
+    kl_variance = (
+        ((alpha - alpha0) * digamma + math.lgamma(alpha0) - alpha.lgamma() - alpha)
+        + alpha0 * (log_beta - beta0.log())
+        + precision * beta0
+    )
+    return likelihood, kl_image, kl_variance
+
+
+def _prior_width(squared_error: Tensor, options: Loss) -> Tensor:
+    """Epsilon squared of Eq. 2. The paper's is a constant; here it may also follow the present error.
+
+    Following a patch's error makes each patch count by its gain in dB, however weak its noise. Following each
+    pixel's too makes the prior heavy-tailed, so that a few hard pixels do not swamp the gradient.
+    """
+    scale = squared_error.mean((1, 2, 3), keepdim=True)
+    if options.heavy_tails:
+        product = scale * (squared_error.mean(1, keepdim=True) + 0.1 * scale)
+        scale = product * (product + 1e-30).rsqrt()
+    return options.epsilon2 + options.relative * scale
+
+
+def loss(posterior: Posterior, noisy: Tensor, clean: Tensor, xi: Tensor, options: Loss) -> Tensor:
+    """The negative lower bound (Eq. 9) as a mean over values, plus the term that trains the error bar."""
+    miss = noisy - posterior.noise - clean
+    squared = miss.detach().square()
+    epsilon2 = _prior_width(squared, options)
+
+    alpha = (
+        squared.new_tensor((options.window**2 - 1) / 2) if posterior.log_alpha is None else posterior.log_alpha.exp()
+    )
+    log_beta = posterior.log_variance + alpha.log1p()
+    best_m2 = 1 / (1 / epsilon2 + alpha * _exp(-log_beta.detach()))
+    m2 = best_m2 if posterior.log_m2 is None else posterior.log_m2.exp()
+
+    noise = posterior.noise
+    if options.kind == "mse":  # D-Net then learns from Eq. 11 alone, which is the squared error
+        noise = noise.detach()
+    terms = lower_bound_terms(
+        noise=noise,
+        miss=miss,
+        m2=m2,
+        alpha=alpha,
+        log_beta=log_beta,
+        xi=xi.clamp(min=options.least_variance),
+        epsilon2=epsilon2,
+        window=options.window,
+    )
+    # A Gaussian likelihood of the real error: least where exp(log_error) is its expected square.
+    error_bar = posterior.log_error + (squared + options.least_variance) * _exp(-posterior.log_error)
+    return torch.stack([term.mean() for term in (*terms, error_bar)]).sum()
