@@ -14,8 +14,8 @@ from ungrain.runtime.gpu import GpuRunner
 @pytest.mark.parametrize("name", list(bundled()))
 def test_the_cpu_runtime_agrees_with_pytorch(name):
     model, tile = Model(name, precision="float32"), (noisy(64, 88) / 255).astype("f4")
-    expected = GpuRunner(model.card.network, model.weights(), torch.device("cpu"))(tile)
-    for found, wanted in zip(model.runner(maps=True)(tile), expected, strict=True):
+    expected = GpuRunner(model.card.network, model.weights(), torch.device("cpu"))(tile, outputs=range(3))
+    for found, wanted in zip(model.runner("noise", "sigma", "error")(tile), expected, strict=True):
         np.testing.assert_allclose(found, wanted, atol=2e-5)
 
 
@@ -33,7 +33,7 @@ def test_a_failing_device_falls_back_to_the_cpu():
     runner = GpuRunner(model.card.network, model.weights(), torch.device("cpu"))
     runner._device = torch.device("meta")  # tensors there cannot meet the network's
     with pytest.warns(UserWarning, match="goes on with the CPU"):
-        assert runner(tile)[0].shape == tile.shape
+        assert runner(tile, outputs=[0])[0].shape == tile.shape
 
 
 @pytest.mark.parametrize(("device", "message"), [("cuda:63", "there is no cuda:63"), ("tpu", "unknown device")])

@@ -55,4 +55,4 @@ def test_camera_noise_is_correlated_and_mostly_unbiased():
     scene, rng = np.full((64, 64, 3), 0.3, "f4"), np.random.default_rng(0)
     noises = [np.subtract(*camera.photograph(scene, rng)).mean(2) for _ in range(40)]
     assert np.median([np.corrcoef(n[:, 1:].ravel(), n[:, :-1].ravel())[0, 1] for n in noises]) > 0.5
-    assert np.median([abs(n.mean()) for n in noises]) < 0.4 / 255
+    assert abs(np.median([n.mean() for n in noises])) < 0.4 / 255

@@ -153,7 +153,7 @@ def test_the_photo_recipe_gives_sound_batches(folder):
     sampler = Sampler(chosen.data, chosen, folder, 3)
     for step in range(12):
         patches = sampler.batch(step, range(chosen.batch.size), CPU)
-        assert all(part.dtype == torch.float32 and part.isfinite().all() for part in patches)
+        assert all(part.dtype == torch.float32 and part.isfinite().all() for part in patches[:3])
 
 
 @pytest.mark.parametrize(
@@ -161,7 +161,7 @@ def test_the_photo_recipe_gives_sound_batches(folder):
     [
         ("rate", "rte", "optimiser.rte: unknown key"),
         ("steps = 24", "steps = 24\nminutes = 1", "either steps or minutes"),
-        ("side = 32", "side = 30", "multiple of 4"),
+        ("side = 32", "side = 30", "multiple of 8"),
         ("side = 32", "side = 512", "smaller than the batch's side"),
         ('noisy = "noisy"', "", "give clean and noisy"),
         ('noisy = "noisy"', 'noisy = "elsewhere"', "cannot read the folder"),

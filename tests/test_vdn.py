@@ -8,6 +8,7 @@ from scipy import stats
 from ungrain import networks
 from ungrain.networks.base import Posterior
 from ungrain.training import vdn
+from ungrain.training.batches import local_variance
 from ungrain.training.recipe import Loss
 
 PAPER = Loss(epsilon2=5e-5, relative=0, least_variance=1e-10)
@@ -53,7 +54,7 @@ def test_the_priors_window():
     impulse = np.zeros((15, 15, 1), np.float32)
     impulse[7, 7] = 1
     taps = [0.10629, 0.14032, 0.16577, 0.17524, 0.16577, 0.14032, 0.10629]
-    np.testing.assert_allclose(vdn.local_variance(impulse, 7)[4:11, 4:11, 0], np.outer(taps, taps), atol=1e-5)
+    np.testing.assert_allclose(local_variance(impulse, 7)[4:11, 4:11, 0], np.outer(taps, taps), atol=1e-5)
 
 
 def test_the_loss_is_least_at_the_true_variance_and_error():

@@ -7,13 +7,14 @@ from ungrain.errors import UngrainError
 
 if TYPE_CHECKING:
     from ungrain.denoiser import Denoiser, Result, denoise
+    from ungrain.transference import transfer
 
 __version__ = "0.1.0"
-__all__ = ["Denoiser", "Result", "UngrainError", "denoise"]
+__all__ = ["Denoiser", "Result", "UngrainError", "denoise", "transfer"]
 
 
 def __getattr__(name: str) -> Any:
     """Load NumPy and the runtime on first use, so that importing ungrain costs nothing."""
     if name in __all__:
-        return getattr(import_module("ungrain.denoiser"), name)
+        return getattr(import_module("ungrain.transference" if name == "transfer" else "ungrain.denoiser"), name)
     raise AttributeError(f"module 'ungrain' has no attribute {name!r}")

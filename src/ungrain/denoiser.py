@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 
 from ungrain import pixels, tiling
 from ungrain.errors import UsageError
-from ungrain.model import DEFAULT, Model, locate
+from ungrain.model import DEFAULT, OUTPUTS, Model, locate
+from ungrain.noise.field import Field
 from ungrain.runtime import Runner
 
 Progress = Callable[[float], object]
 
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _FULL_TILES_IN_FLIGHT = 8  # with more cores than this, tiles shrink, so that memory stays bounded
 
 
@@ -44,7 +44,7 @@ class Strength:
     def share_of(self, noise: np.ndarray) -> np.ndarray:
         if self.luma == self.chroma or noise.shape[2] == 1:
             return noise if self.luma == 1 else self.luma * noise
-        return self.chroma * noise + (self.luma - self.chroma) * np.einsum("hwc,c->hw", noise, _LUMA)[..., None]
+        return self.chroma * noise + (self.luma - self.chroma) * np.einsum("hwc,c->hw", noise, pixels.LUMA)[..., None]
 
 
 class Denoiser:
@@ -113,6 +113,12 @@ class Denoiser:
         clean, sigma = self._run(image, strength, white, None, progress, maps=1, step=step)
         return clean, sigma
 
+    def with_field(
+        self, image: np.ndarray, field: Field, *, white: float | None, progress: Progress | None
+    ) -> np.ndarray:
+        """The image as a generator renders it for a randomised level map. Channels come last."""
+        return self._run(image, Strength(1, 1), white, None, progress, maps=0, field=field)[0]
+
     def _run(
         self,
         image: ArrayLike,
@@ -123,6 +129,7 @@ class Denoiser:
         *,
         maps: int,
         step: int = 1,
+        field: Field | None = None,
     ) -> list[np.ndarray]:
         array = np.asarray(image)
         picture = pixels.channels_last(array, channel_axis)
@@ -139,7 +146,8 @@ class Denoiser:
             *picture.shape[:2], alignment=card.alignment, margin=card.margin, area=area, workers=threads
         )
         outputs = [pixels.split_alpha(pixels.channels_last(result, channel_axis))[0] for result in results]
-        job = _Job(picture, levels, strength, self.model.runner(maps=maps > 0), card.channels, outputs, step)
+        runner = self.model.runner(*(("noise", "grain") if field else OUTPUTS[: 3 if maps else 1]))
+        job = _Job(picture, levels, strength, runner, card.channels, outputs, step, field)
         for _ in self._workers.map(job.do, tiles):
             if progress:
                 progress(1 / len(tiles))
@@ -155,6 +163,7 @@ class _Job:
     channels: int  # the network's
     outputs: list[np.ndarray]  # the image's colour channels, which start as the input's; then perhaps sigma, and error
     step: int  # between the maps' samples
+    field: Field | None
 
     def do(self, tile: tiling.Tile) -> None:
         seen, kept, inner = zip(tile.rows, tile.columns, strict=True)
@@ -166,10 +175,13 @@ class _Job:
         if np.any(padding):
             unit = np.pad(unit, [*padding, (0, 0)], "reflect")
 
-        noise, *maps = (output[inner] for output in self._infer(unit))
+        inputs = [unit, self.field(seen, unit)] if self.field else [unit]
+        noise, *maps = (output[inner] for output in self._infer(*inputs))
+        if self.field:
+            noise = noise - maps.pop()
         image, removed = self.outputs[0][kept], self.strength.share_of(noise)
         if self.strength.luma or self.strength.chroma:
-            pixels.subtract(colour[inner], removed, self.levels, out=image)
+            pixels.subtract(colour[inner], removed, self.levels, out=image, free=self.field is not None)
         if holes is not None:
             np.copyto(image, colour[inner], where=holes[inner])
 
@@ -184,12 +196,13 @@ class _Job:
             if holes is not None:
                 output[place][holes[inner][sampled]] = np.nan
 
-    def _infer(self, unit: np.ndarray) -> list[np.ndarray]:
-        if unit.shape[2] == self.channels:
-            return self.runner(unit)
+    def _infer(self, *inputs: np.ndarray) -> list[np.ndarray]:
+        if inputs[0].shape[2] == self.channels:
+            return self.runner(*inputs)
         if self.channels == 3:  # a grey picture is a colour one with equal channels
-            return [np.einsum("hwc,c->hw", output, _LUMA)[..., None] for output in self.runner(unit.repeat(3, 2))]
-        planes = [self.runner(unit[..., channel, None]) for channel in range(3)]
+            outputs = self.runner(*(each.repeat(3, 2) for each in inputs))
+            return [np.einsum("hwc,c->hw", output, pixels.LUMA)[..., None] for output in outputs]
+        planes = [self.runner(*(each[..., channel, None] for each in inputs)) for channel in range(3)]
         return [np.concatenate(outputs, 2) for outputs in zip(*planes, strict=True)]
 
 
@@ -203,11 +216,16 @@ def denoise(
     channel_axis: int | None = None,
 ) -> np.ndarray:
     """`image` without its noise, in the same shape, dtype and units. See `Denoiser.denoise` for the options."""
-    path = locate(model or DEFAULT).resolve()
-    denoiser = _loaded(path, path.stat().st_mtime_ns)
+    denoiser = shared(model or DEFAULT)
     return denoiser.denoise(image, strength=strength, chroma=chroma, white=white, channel_axis=channel_axis)
 
 
-@lru_cache(maxsize=2)
+def shared(model: str | Path) -> Denoiser:
+    """A denoiser that stays loaded between calls, until its file changes."""
+    path = locate(model).resolve()
+    return _loaded(path, path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=3)
 def _loaded(path: Path, modified: int) -> Denoiser:
     return Denoiser(path)

@@ -56,17 +56,20 @@ def sidd_pairs(folder: Path) -> list[Pair]:
     return _matched(*sides)
 
 
+def read_frame(path: Path) -> files.Frame:
+    """A file's first image, which must be grey or RGB."""
+    try:
+        frame = files.read(path).frames[0]
+    except (FileError, OSError) as error:
+        raise FileError(f"{path}: {cause(error)}") from error
+    if frame.colour not in ("grey", "rgb") or frame.negative:
+        raise FileError(f"{path}: only grey and RGB pictures can be used here")
+    return frame
+
+
 def read_alike(paths: Sequence[Path]) -> list[tuple[np.ndarray, pixels.Range]]:
     """The colour channels of pictures of one scene, as HWC, with their ranges. Those of one dtype share a range."""
-    frames = []
-    for path in paths:
-        try:
-            frame = files.read(path).frames[0]
-        except (FileError, OSError) as error:
-            raise FileError(f"{path}: {cause(error)}") from error
-        if frame.colour not in ("grey", "rgb") or frame.negative:
-            raise FileError(f"{path}: only grey and RGB pictures can be used here")
-        frames.append(frame)
+    frames = [read_frame(path) for path in paths]
     arrays = [frame.samples[..., : 1 if frame.colour == "grey" else 3] for frame in frames]
     if len({array.shape[:2] for array in arrays}) > 1:
         raise FileError(f"{' and '.join(map(str, paths))} differ in size")

@@ -2,6 +2,7 @@
 
 import hashlib
 import threading
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,9 @@ from ungrain.errors import ModelError, UsageError, needing_extra
 from ungrain.runtime import Runner, check_device, cores, cpu
 
 DEFAULT = "photo"
-OUTPUTS = ("noise", "sigma", "error")  # of every model's graph, each shaped like its input and in 0..1 units
+GENERATOR = "ntgan"
+# Each is shaped like the input and in 0..1 units. Only a generator has the last, which needs a second input.
+OUTPUTS = ("noise", "sigma", "error", "grain")
 HALF = ".half"  # ends the name of each learned weight in the file, where it is stored as fp16
 PRECISIONS = ("auto", "float32", "bfloat16")
 
@@ -54,7 +57,7 @@ class Model:
             with needing_extra(f"The device {device}", "train"):
                 from ungrain.runtime import gpu
             self._gpu = gpu.GpuRunner(self.card.network, self.weights(), gpu.find_device(device))
-        self._runners: dict[bool, Runner] = {}
+        self._runners: dict[tuple[str, ...], Runner] = {}
         self._compiling = threading.Lock()
 
     def weights(self) -> dict[str, np.ndarray]:
@@ -62,12 +65,11 @@ class Model:
         found = cpu.constants(self.onnx, HALF)
         return {name.removeprefix("network.").removesuffix(HALF): weight for name, weight in found.items()}
 
-    def runner(self, *, maps: bool) -> Runner:
-        """The network, compiled on first use. Without `maps` it gives the noise alone, and S-Net does not run."""
+    def runner(self, *outputs: str) -> Runner:
+        """The part of the network that gives `outputs`, compiled on first use."""
         if gpu := self._gpu:
-            return gpu if maps else lambda tile: gpu(tile, 1)
+            return partial(gpu, outputs=[OUTPUTS.index(name) for name in outputs])
         with self._compiling:
-            if maps not in self._runners:
-                outputs = OUTPUTS if maps else OUTPUTS[:1]
-                self._runners[maps] = cpu.CpuRunner(self.onnx, outputs, self._precision, self.threads)
-            return self._runners[maps]
+            if outputs not in self._runners:
+                self._runners[outputs] = cpu.CpuRunner(self.onnx, outputs, self._precision, self.threads)
+            return self._runners[outputs]

@@ -7,6 +7,8 @@ import numpy as np
 
 from ungrain.errors import UsageError
 
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
 _DEPTHS = (8, 10, 12, 14, 16, 20, 24, 32, 48, 64)
 _SAMPLES = 256  # along each axis, to find a float picture's range
 _NETWORK_RANGE = (-1.5, 2.5)  # all that training showed it: 0..1 with the strongest noise
@@ -112,7 +114,7 @@ def fill_holes(unit: np.ndarray, holes: np.ndarray) -> np.ndarray:
     """Grow the picture 32 pixels into its holes, so that what they held cannot reach their neighbours."""
     unit, known = np.where(holes, np.float32(0), unit), ~holes
     for reach in (1, 1, 2, 4, 8, 16):
-        total, count = _sum_around(unit, reach), _sum_around(known.astype(np.uint8), reach)
+        total, count = sum_around(unit, reach), sum_around(known.astype(np.uint8), reach)
         np.divide(total, count, out=unit, where=~known & (count > 0))
         known = count > 0
         if known.all():
@@ -120,7 +122,7 @@ def fill_holes(unit: np.ndarray, holes: np.ndarray) -> np.ndarray:
     return unit
 
 
-def _sum_around(values: np.ndarray, reach: int) -> np.ndarray:
+def sum_around(values: np.ndarray, reach: int) -> np.ndarray:
     """Each value plus the eight that lie `reach` away."""
     rows = values.copy()
     rows[reach:] += values[:-reach]
@@ -131,8 +133,11 @@ def _sum_around(values: np.ndarray, reach: int) -> np.ndarray:
     return total
 
 
-def subtract(pixels: np.ndarray, noise: np.ndarray, levels: Range, out: np.ndarray) -> None:
-    """Write `pixels` less `noise` (in 0..1 units) to `out`. No value leaves the range, or goes further out of it."""
+def subtract(pixels: np.ndarray, noise: np.ndarray, levels: Range, out: np.ndarray, *, free: bool = False) -> None:
+    """Write `pixels` less `noise` (in 0..1 units) to `out`.
+
+    No value leaves the range, or goes further out of it, unless the pixels are floats and `free`.
+    """
     working = _working_type(pixels.dtype)
     with np.errstate(over="ignore", invalid="ignore"):
         result = np.multiply(noise, -levels.span, dtype=working)
@@ -141,7 +146,9 @@ def subtract(pixels: np.ndarray, noise: np.ndarray, levels: Range, out: np.ndarr
         low, high = (working.type(value) for value in (levels.black, min(levels.white, float(limits.max))))
         if pixels.dtype.kind != "f" and pixels.itemsize == 8:  # the largest such integer rounds up as a float
             high = np.nextafter(high, 0)
-        if (levels.black, levels.white) == (limits.min, limits.max):
+        if free and pixels.dtype.kind == "f":
+            result.clip(limits.min, limits.max, out=result)
+        elif (levels.black, levels.white) == (limits.min, limits.max):
             result.clip(low, high, out=result)
         else:
             result.clip(np.minimum(pixels, low), np.maximum(pixels, high), out=result)

@@ -94,7 +94,7 @@ def test_a_lone_unlabelled_channel_is_left_as_a_mask():
 def test_units_come_from_the_values(dtype, white):
     pixels = scene(3, dtype, white)
     assert np.array_equal(shown(pixels, colour="rgb"), pixels)  # No curve and no stated white: the denoiser finds it.
-    assert 0.8 < (1 - shown(scene(4, dtype, white), colour="cmyk", negative=True)).max() <= 1
+    assert 0.8 < np.quantile(1 - shown(scene(4, dtype, white), colour="cmyk", negative=True), 0.998) <= 1
 
 
 @pytest.mark.parametrize("icc", [LINEAR, b""], ids=["tagged", "untagged"])

@@ -1,1 +1,1 @@
-"""Denoising files and folders: `plan` names the outputs, `job` does one file, `local` does many at once."""
+"""Runs over files and folders: `plan` names the outputs, `job` does a task to one file, `local` does many at once."""

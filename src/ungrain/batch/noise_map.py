@@ -1,33 +1,39 @@
 """A file's noise maps, one HWC array a frame, as pictures and as a summary."""
 
 import numpy as np
-from PIL import Image
 
 from ungrain import files, heatmap
-from ungrain.files.metadata import ifd
-from ungrain.files.metadata.exif import ORIENTATION, Exif
+from ungrain.files.metadata.exif import Exif
 
-_TURNS = {2: 0, 3: 3, 4: 1, 5: 5, 6: 4, 7: 6, 8: 2}  # EXIF's orientations as Pillow's
 _COLOURS = {1: "grey", 3: "rgb", 4: "cmyk"}
 _SHOWN_SIDE = 1600
 
 
-def pictures(picture: files.Picture, maps: list[np.ndarray]) -> tuple[files.Picture, files.Picture]:
-    """A float TIFF that lies exactly over the picture, and the first frame's map, upright and in colour."""
-    orientation = ifd.number(picture.frames[0].metadata.exif.directory, ORIENTATION) or 1
-    metadata = files.Metadata(exif=Exif().with_orientation(orientation) if orientation in _TURNS else Exif())
+def pictures(
+    picture: files.Picture, maps: list[np.ndarray], white: float | None
+) -> list[tuple[files.Picture, dict[str, str]]]:
+    """A float TIFF that lies exactly over the picture, and the first frame's map, upright and in colour.
+
+    Each comes with the `span` of its record: the range that its values are measured in, or why there is none.
+    """
+    first = picture.frames[0]
+    metadata = files.Metadata(exif=Exif().with_orientation(first.orientation) if first.orientation > 1 else Exif())
     frames = [
         files.Frame(sigma.squeeze(2) if sigma.shape[2] == 1 else sigma, _COLOURS[sigma.shape[2]], metadata=metadata)
         for sigma in maps
     ]
+    span = files.span(first, white) or "the map of a picture in linear light"
 
     step = -(-max(maps[0].shape[:2]) // _SHOWN_SIDE)
-    level = Image.fromarray(np.sqrt(np.square(maps[0][::step, ::step], dtype=np.float64).mean(2)).astype(np.float32))
-    if orientation in _TURNS:
-        level = level.transpose(Image.Transpose(_TURNS[orientation]))
-    values = np.asarray(level)
+    values = files.turned(np.sqrt(np.square(maps[0][::step, ::step], dtype=np.float64).mean(2)), first.orientation, 1)
     drawn = heatmap.draw(values, heatmap.upper_end(values), "sigma, in the input's units")
-    return files.Picture("TIFF", frames), files.Picture("PNG", [files.Frame.of(np.asarray(drawn))])
+    return [
+        (files.Picture("TIFF", frames), {"span": str(span)}),
+        (
+            files.Picture("PNG", [files.Frame.of(np.asarray(drawn))]),
+            {"span": "a map's picture, unlike the .tif beside it"},
+        ),
+    ]
 
 
 def summary(maps: list[np.ndarray]) -> dict[str, float] | None:

@@ -32,7 +32,7 @@ class Outcome:
 
     source: Path
     target: Path | None
-    status: str  # "denoised", "already done", "skipped" or "failed"
+    status: str  # "denoised", "transferred", "already done", "skipped" or "failed"
     notes: Sequence[str] = ()  # for "skipped" and "failed", the cause
     seconds: float = 0
     sigma: dict[str, float] | None = None  # the noise map's summary, in the input's units
@@ -44,7 +44,9 @@ class Outcome:
         return {**paths, "status": self.status, **said, "seconds": round(self.seconds, 2), "sigma": self.sigma}
 
 
-def plan(inputs: Sequence[Path], output: Path | None, extension: str | None) -> tuple[list[Job], list[Outcome]]:
+def plan(
+    inputs: Sequence[Path], output: Path | None, extension: str | None, *, skip_denoised: bool
+) -> tuple[list[Job], list[Outcome]]:
     """The jobs to do, and the outcomes of the inputs that need none."""
     suffix = None if extension is None else "." + extension.lower().lstrip(".")
     if output is not None and output.suffix.lower() in {*files.SUFFIXES, *_OTHER_PICTURES} and not output.is_dir():
@@ -56,7 +58,7 @@ def plan(inputs: Sequence[Path], output: Path | None, extension: str | None) -> 
     jobs: list[Job] = []
     settled: list[Outcome] = []
     for source, relative in _find(inputs, output, settled):
-        if files.read_record(source) is not None:
+        if skip_denoised and files.is_denoised(source):
             settled.append(Outcome(source, None, "skipped", ["ungrain made this file"]))
             continue
         ending = suffix or files.output_suffix(source)

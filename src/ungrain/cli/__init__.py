@@ -6,11 +6,13 @@ import sys
 from collections.abc import Sequence
 
 from ungrain import __version__
-from ungrain.cli import denoise, evaluate, models, train
+from ungrain.cli import adapt, denoise, evaluate, models, train, transfer
 from ungrain.cli.console import say
 from ungrain.errors import UngrainError, UsageError, cause
 
-COMMANDS = {"denoise": denoise, "train": train, "evaluate": evaluate, "models": models}
+COMMANDS = {
+    command.__name__.rpartition(".")[2]: command for command in (denoise, adapt, transfer, train, evaluate, models)
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -30,9 +32,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (OSError, MemoryError) as error:
-        name = getattr(error, "filename", None)
-        say(f"ungrain: {f'{name}: ' if name else ''}{cause(error)}")
+        path = getattr(error, "filename", None)
+        say(f"ungrain: {f'{path}: ' if path else ''}{cause(error)}")
         return 1
     except KeyboardInterrupt:
-        say("ungrain: interrupted; the same command goes on from here")
+        resumes = options.command in ("denoise", "transfer", "train")
+        say("ungrain: interrupted" + "; the same command goes on from here" * resumes)
         return 130

@@ -7,8 +7,10 @@ if TYPE_CHECKING:
     from ungrain.denoiser import Denoiser
 
 
-def add(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", metavar="M", help="a bundled model or a model file (default: photo)")
+def add(parser: argparse.ArgumentParser, default: str = "photo") -> None:
+    parser.add_argument(
+        "--model", default=default, metavar="M", help=f"a bundled model or a model file (default: {default})"
+    )
     parser.add_argument("--device", default="cpu", metavar="D", help="cpu (default), or through PyTorch: cuda, mps")
     parser.add_argument("--precision", default="auto", metavar="P", help="auto (default), float32 or bfloat16")
     parser.add_argument("--threads", type=int, metavar="N", help="cores to use (default: all)")

@@ -83,7 +83,7 @@ def score(denoiser: Denoiser, test_set: TestSet, done: Callable[[], object] = la
         if index in shown:
             views = (pixels.middle(view, _EXAMPLE_SIDE).copy() for view in (noisy, image, clean, sigma, error))
             true = None if sample.sigma is None else pixels.middle(sample.sigma, _EXAMPLE_SIDE).copy()
-            scores.examples.append(Example(sample.name, *views, true_sigma=true))  # type: ignore[misc,call-arg]
+            scores.examples.append(Example(sample.name, *views, true_sigma=true))  # type: ignore[misc]
         done()
     return scores
 

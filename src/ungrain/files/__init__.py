@@ -5,9 +5,10 @@ Every function may be called from several threads at once. Codecs are imported w
 
 from ungrain.files.formats import SUFFIXES, WRITABLE
 from ungrain.files.limits import MAX_PIXELS, MAX_TOTAL_PIXELS
+from ungrain.files.orientation import turned
 from ungrain.files.picture import Frame, Metadata, Picture
-from ungrain.files.reading import output_suffix, pixel_count, read, read_record, sizes
-from ungrain.files.transforming import noise_map, transform
+from ungrain.files.reading import is_denoised, output_suffix, pixel_count, read, read_record, sizes
+from ungrain.files.transforming import noise_map, span, transform
 from ungrain.files.writing import write
 
 __all__ = [
@@ -18,12 +19,15 @@ __all__ = [
     "Frame",
     "Metadata",
     "Picture",
+    "is_denoised",
     "noise_map",
     "output_suffix",
     "pixel_count",
     "read",
     "read_record",
     "sizes",
+    "span",
     "transform",
+    "turned",
     "write",
 ]

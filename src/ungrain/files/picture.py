@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ungrain.files.metadata.exif import Exif
+from ungrain.files.metadata import ifd
+from ungrain.files.metadata.exif import ORIENTATION, Exif
 from ungrain.files.metadata.photoshop import Resource
 
 # "lab" stores a and b as signed numbers; "icclab" and "ycbcr" centre their chroma on half the range.
@@ -65,6 +66,12 @@ class Frame:
     def full_scale(self) -> float:
         """The value that a viewer shows as white or opaque."""
         return self.white or (np.iinfo(self.pixels.dtype).max if self.pixels.dtype.kind in "iu" else 1)
+
+    @property
+    def orientation(self) -> int:
+        """As EXIF numbers it."""
+        stated = ifd.number(self.metadata.exif.directory, ORIENTATION)
+        return stated if stated in range(1, 9) else 1
 
     @property
     def bits(self) -> int:

@@ -71,6 +71,12 @@ def output_suffix(path: Path) -> str:
     return path.suffix if output == name and path.suffix else READERS[output].suffixes[0]
 
 
+def is_denoised(path: Path) -> bool:
+    """Whether ungrain made this file, other than by putting noise on it."""
+    record = read_record(path)
+    return record is not None and record.get("job") != "transfer"
+
+
 def read_record(path: Path) -> dict[str, str] | None:
     """The record that `write` stored, or None if the file has none or cannot be read."""
     try:

@@ -21,12 +21,13 @@ class Denoise(Protocol):
     def __call__(self, pixels: np.ndarray, /, *, white: float | None) -> np.ndarray: ...
 
 
-def transform(picture: Picture, denoise: Denoise, white: float | None = None) -> Picture:
+def transform(picture: Picture, denoise: Denoise, white: float | None = None, *, in_blocks: bool = True) -> Picture:
     """The picture with every frame denoised. Pixels that `denoise` does not change come back exactly.
 
-    `white` overrides the white level that the file states or its values show.
+    `white` overrides the white level that the file states or its values show. Without `in_blocks`, `denoise`
+    always sees whole frames.
     """
-    frames = [frame if frame.white == 1 else _denoised(frame, denoise, white) for frame in picture.frames]
+    frames = [frame if frame.white == 1 else _denoised(frame, denoise, white, in_blocks) for frame in picture.frames]
     notes = picture.notes
     if any(frame.white == 1 for frame in picture.frames):
         notes += ("One-bit images are left as they are.",)
@@ -44,7 +45,12 @@ def noise_map(frame: Frame, sigma_of: Denoise, white: float | None = None) -> np
     return np.concatenate([sigma_of(part, white=white or _level(frame)) for part in parts], axis=2)
 
 
-def _denoised(frame: Frame, denoise: Denoise, white: float | None) -> Frame:
+def span(frame: Frame, white: float | None = None) -> float | None:
+    """The range from black to white in a frame's stored units. None if the model sees it through a curve."""
+    return None if Stretch.of(frame) else white or _level(frame)
+
+
+def _denoised(frame: Frame, denoise: Denoise, white: float | None, in_blocks: bool) -> Frame:
     stated = white or frame.white
     count = CHANNELS[frame.colour]
     stretch = Stretch.of(frame)
@@ -62,7 +68,8 @@ def _denoised(frame: Frame, denoise: Denoise, white: float | None) -> Frame:
         level = _level(frame) if white is None or frame.colour in spaces.OPPONENT else white
         if stretch:
             level = spaces.finite_range(frame.samples[..., :count])[1]
-        for (rows, own_rows), (columns, own_columns) in product(*map(_spans, frame.pixels.shape[:2])):
+        spans = (_spans(length, _BLOCK if in_blocks else length) for length in frame.pixels.shape[:2])
+        for (rows, own_rows), (columns, own_columns) in product(*spans):
             block = _denoised_block(frame, frame.samples[rows, columns], level, stretch, denoise)
             result.samples[rows, columns][own_rows, own_columns, :count] = block[own_rows, own_columns]
     for channel in _data_channels(frame):
@@ -85,11 +92,11 @@ def _level(frame: Frame) -> float:
     return find_range(frame.samples[..., : min(CHANNELS[frame.colour], 3)]).white
 
 
-def _spans(length: int) -> Iterator[tuple[slice, slice]]:
+def _spans(length: int, side: int) -> Iterator[tuple[slice, slice]]:
     """Each block's range with its margins, and the part of that range which is its own."""
-    for start in range(0, length, _BLOCK):
+    for start in range(0, length, side):
         first = max(start - _MARGIN, 0)
-        yield slice(first, start + _BLOCK + _MARGIN), slice(start - first, start - first + _BLOCK)
+        yield slice(first, start + side + _MARGIN), slice(start - first, start - first + side)
 
 
 def _denoised_block(

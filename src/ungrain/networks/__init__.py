@@ -8,9 +8,16 @@ import torch
 from ungrain.errors import ModelError
 from ungrain.networks.base import Network
 from ungrain.networks.compact import Compact
+from ungrain.networks.ntgan_compact import CompactGenerator
+from ungrain.networks.ntgan_paper import PaperGenerator
 from ungrain.networks.paper import Paper
 
-ARCHITECTURES: dict[str, type[Network]] = {"compact": Compact, "paper": Paper}
+ARCHITECTURES: dict[str, type[Network]] = {
+    "compact": Compact,
+    "paper": Paper,
+    "ntgan-compact": CompactGenerator,
+    "ntgan-paper": PaperGenerator,
+}
 
 
 def build(architecture: str, **options: Any) -> Network:

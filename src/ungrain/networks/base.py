@@ -17,27 +17,36 @@ class Posterior(NamedTuple):
     # The lower bound's optimum for these two is known in closed form, so a network may leave them out.
     log_m2: Tensor | None = None
     log_alpha: Tensor | None = None
+    grain: Tensor | None = None  # what an NTGAN generator adds to mu for a randomised level map
 
 
 class Network(nn.Module):
     d_net: nn.Module
     s_net: nn.Module
+    channels: int
     alignment: int  # the total stride: sides and tile origins are multiples of it
     margin: int  # pixels at a tile's edge that depend visibly on what lies beyond it
     tile_pixels: int  # the area of a tile that takes about 200 MB to run
 
 
+class Generator(Network):
+    """A network that also takes NTGAN's randomised level map, and then gives `grain`."""
+
+    linked = True  # whether that map is added straight to the output: the long connection
+
+
 class Inference(nn.Module):
-    """The outputs that every model file has, whatever method trained it: noise, sigma and error."""
+    """The outputs that every model file has, whatever method trained it: noise, sigma and error. Then any grain."""
 
     def __init__(self, network: Network) -> None:
         super().__init__()
         self.network = network
         self.eval()
 
-    def forward(self, noisy: Tensor) -> tuple[Tensor, ...]:
-        posterior = self.network(noisy)
-        return posterior.noise, (posterior.log_variance / 2).exp(), (posterior.log_error / 2).exp()
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        posterior = self.network(*inputs)
+        outputs = (posterior.noise, (posterior.log_variance / 2).exp(), (posterior.log_error / 2).exp())
+        return outputs if posterior.grain is None else (*outputs, posterior.grain)
 
 
 def conv(inputs: int, outputs: int) -> nn.Conv2d:

@@ -1,6 +1,6 @@
 """The network that ungrain ships: a residual U-Net that starts at half resolution, built for CPU speed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise, product
 
 import torch
@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from ungrain.networks.base import LOG_RANGE, Network, Posterior, conv
 
-_GAIN = 10.0  # brings fine detail to the size of the coarse picture, so that both train at one rate
+GAIN = 10.0  # brings fine detail to the size of the coarse picture, so that both train at one rate
 _ROUGH = 0.4 / 255  # the roughness from which a region may hold noise; 8-bit rounding alone gives 0.23 / 255
 _TYPICAL_LOG_POWER = -9.0  # a sigma of 3 / 255
 
@@ -23,8 +23,8 @@ def _splitting_kernel(channels: int) -> Tensor:
     kernel = torch.zeros(5 * channels, channels, 6, 6)
     for channel, row, column in product(range(channels), range(2), range(2)):
         detail, coarse = kernel[4 * channel + 2 * row + column, channel], kernel[4 * channels + channel, channel]
-        detail[row + 2, column + 2] = _GAIN
-        detail[row : row + 5, column : column + 5] -= _GAIN / 25
+        detail[row + 2, column + 2] = GAIN
+        detail[row : row + 5, column : column + 5] -= GAIN / 25
         coarse[row : row + 5, column : column + 5] += 2 / 100
     return kernel
 
@@ -42,28 +42,30 @@ def _roughness_kernel(channels: int) -> Tensor:
 
 
 class Block(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, residual: bool = True) -> None:
         super().__init__()
-        self.first, self.second = conv(width, width), conv(width, width)
+        self.first, self.second, self.residual = conv(width, width), conv(width, width), residual
         with torch.no_grad():
-            self.second.weight *= 0.1
+            self.second.weight *= 0.1 if residual else 4  # 4 keeps the signal's size
 
     def forward(self, x: Tensor) -> Tensor:
-        return x + self.second(self.first(x).relu_())
+        change = self.second(self.first(x).relu_())
+        return x + change if self.residual else change
 
 
-def _blocks(width: int, count: int) -> nn.Sequential:
-    return nn.Sequential(*(Block(width) for _ in range(count)))
+Blocks = Callable[[int, int], nn.Module]  # from a level's number and its count of blocks
 
 
 class ResidualUNet(nn.Module):
-    def __init__(self, channels: int, widths: Sequence[int], down: Sequence[int], up: Sequence[int]) -> None:
+    def __init__(
+        self, channels: int, widths: Sequence[int], down: Sequence[int], up: Sequence[int], blocks: Blocks
+    ) -> None:
         super().__init__()
         self.stem = conv(5 * channels + 1, widths[0])
-        self.encoders = nn.ModuleList(_blocks(*level) for level in zip(widths, down, strict=True))
+        self.encoders = nn.ModuleList(blocks(*level) for level in enumerate(down))
         self.downs = nn.ModuleList(nn.Conv2d(a, b, 2, stride=2) for a, b in pairwise(widths))
         self.ups = nn.ModuleList(nn.ConvTranspose2d(b, a, 2, stride=2) for a, b in pairwise(widths))
-        self.decoders = nn.ModuleList(_blocks(*level) for level in zip(widths[:-1], up, strict=True))
+        self.decoders = nn.ModuleList(blocks(*level) for level in enumerate(up))
         self.head = conv(widths[0], 4 * channels)
 
     def forward(self, x: Tensor) -> list[Tensor]:
@@ -93,20 +95,29 @@ class Compact(Network):
         widths: Sequence[int] = (32, 64, 96),
         down: Sequence[int] = (1, 1, 3),
         up: Sequence[int] = (2, 2),
+        blocks: Blocks | None = None,
     ) -> None:
+        def plain(level: int, count: int) -> nn.Module:
+            return nn.Sequential(*(Block(widths[level]) for _ in range(count)))
+
         super().__init__()
         split = torch.cat([_splitting_kernel(channels), _roughness_kernel(channels)])
         self.register_buffer("split", split, persistent=False)
         self.register_buffer("centre", -self.split.sum((1, 2, 3)).round() / 2, persistent=False)  # mid-grey gives 0
-        self.d_net = ResidualUNet(channels, widths, down, up)
+        self.d_net = ResidualUNet(channels, widths, down, up, blocks or plain)
         self.s_net = nn.Sequential(
             nn.Conv2d(widths[1] + 2 * channels, 32, 1), nn.ReLU(), Block(32), nn.ReLU(), conv(32, 2 * channels)
         )
-        self.alignment = 2 ** len(widths)
+        self.channels = channels
+        self.alignment = 2 ** max(len(widths), 3)  # the gate has cells of 8
         self.margin = 6 * self.alignment
         self.tile_pixels = 40_000_000 // widths[0]
 
     def forward(self, noisy: Tensor) -> Posterior:
+        return self.denoise(noisy)[0]
+
+    def denoise(self, noisy: Tensor) -> tuple[Posterior, Tensor]:
+        """The posterior, and D-Net's last features."""
         channels = noisy.shape[1]
         with torch.autocast(noisy.device.type, enabled=False):  # the runtime, too, keeps this one layer in float32
             padded = functional.pad(noisy, [2] * 4, mode="reflect")
@@ -121,9 +132,10 @@ class Compact(Network):
         levels = self.d_net(torch.cat([parts, gate], 1).contiguous(memory_format=torch.channels_last))
         found = self.d_net.head(levels[0]).float() * gate
 
-        power = functional.avg_pool2d(torch.cat([found.detach(), detail], 1).square(), 2) / _GAIN**2
+        power = functional.avg_pool2d(torch.cat([found.detach(), detail], 1).square(), 2) / GAIN**2
         power = power.unflatten(1, (2 * channels, 4)).mean(2)
         evidence = ((power + 1e-7).log() - _TYPICAL_LOG_POWER) / 2
         logs = 2 * self.s_net(torch.cat([levels[1].detach().float(), evidence], 1)).float() + _TYPICAL_LOG_POWER
         logs = _enlarge(logs.clamp(*LOG_RANGE), 4)
-        return Posterior(functional.pixel_shuffle(found / _GAIN, 2), logs[:, :channels], logs[:, channels:])
+        noise = functional.pixel_shuffle(found / GAIN, 2)
+        return Posterior(noise, logs[:, :channels], logs[:, channels:]), levels[0]

@@ -41,6 +41,11 @@ class SNet(nn.Module):
         # Not in the paper: reads the result's error off D-Net's last features, and passes no gradient to them.
         self.error = nn.Sequential(*_layers(width, 16), conv(16, channels))
 
+    def forward(self, noisy: Tensor, features: Tensor, noise: Tensor) -> Posterior:
+        log_alpha, log_beta = self.sigma(noisy).float().clamp(*LOG_RANGE).chunk(2, 1)
+        log_error = self.error(features.detach()).float()
+        return Posterior(noise, log_beta - functional.softplus(log_alpha), log_error, log_alpha=log_alpha)
+
 
 class Paper(Network):
     s_net: SNet
@@ -49,6 +54,7 @@ class Paper(Network):
         super().__init__()
         self.d_net = UNet(channels, widths)
         self.s_net = SNet(channels, widths[0])
+        self.channels = channels
         self.alignment = 2 ** (len(widths) - 1)
         self.margin = 7 * self.alignment  # the whole receptive field
         self.tile_pixels = 10_000_000 // widths[0]
@@ -60,11 +66,4 @@ class Paper(Network):
     def forward(self, noisy: Tensor) -> Posterior:
         output, features = self.d_net(noisy)
         noise, log_m2 = output.float().chunk(2, 1)
-        log_alpha, log_beta = self.s_net.sigma(noisy).float().clamp(*LOG_RANGE).chunk(2, 1)
-        return Posterior(
-            noise=noise,
-            log_variance=log_beta - functional.softplus(log_alpha),
-            log_error=self.s_net.error(features.detach()).float(),
-            log_m2=log_m2.clamp(*LOG_RANGE),
-            log_alpha=log_alpha,
-        )
+        return self.s_net(noisy, features, noise)._replace(log_m2=log_m2.clamp(*LOG_RANGE))

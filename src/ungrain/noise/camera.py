@@ -64,32 +64,38 @@ def _camera_jpeg(scene: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarra
     exposed = expose(frame, shot, shot**2 * log_uniform(rng, 0.2, 5), rng)
     # Half the difference of two opposite exposures keeps the noise's shape and cancels its bias.
     noise = cv2.transform(sensor.develop(exposed) - sensor.develop(2 * frame - exposed), _TO_YCC)
-    clean = cv2.transform(sensor.develop(frame), _TO_YCC)
-    clean[..., 1:] = _blur(clean[..., 1:], rng.uniform(0.7, 1.3))  # false-colour suppression
+    clean = cv2.transform(scene, _TO_YCC)  # cameras demosaic far better than `develop` does
+    clean[..., 1:] = _blur(clean[..., 1:], rng.uniform(0.7, 2))  # their colour is softer than their brightness
 
-    grain = _reduce_luma(noise[..., 0].copy(), clean[..., 0].copy(), rng)
+    grain = _reduce_luma(noise[..., 0].copy(), rng)
     chroma, spread = noise[..., 1:].copy(), log_uniform(rng, 0.9, 3.6)
     blotches = _blur(chroma, spread) + rng.uniform(0, 0.6) ** 2 * _blur(chroma, spread / 2.5)
+
+    if rng.random() < 0.65:  # edge-preserving filters leave more noise, and finer, beside edges
+        edges = _blur(abs(clean[..., 0] - _blur(clean[..., 0], 1.5)), rng.uniform(1, 2.5))
+        edges /= edges + log_uniform(rng, 0.005, 0.03)
+        grain += rng.uniform(0.2, 1.2) * edges * _blur(noise[..., 0], rng.uniform(0.45, 0.8))
+        blotches += rng.uniform(0, 0.8) * edges[..., None] * _blur(chroma, rng.uniform(0.8, 1.5))
 
     # How much a camera removes is its maker's taste, so the levels are drawn, not derived.
     level = float(np.clip(rng.lognormal(np.log(3.8), 0.5), 0.8, 18)) / 255
     noise[..., 0] = grain * (level / _rms(grain))
     noise[..., 1:] = blotches * (level * log_uniform(rng, 0.22, 1.1) / _rms(blotches))
+    # Flicker, black-level drift and the coarsest noise cannot be told from the scene, but they belong in the error bar.
+    drift = resize(rng.standard_normal((2, 2, 3), dtype=np.float32), *noise.shape[:2], cv2.INTER_LINEAR)
+    noise += drift * np.float32([1, 0.55, 0.55]) * log_uniform(rng, 0.6, 2) / 255
     clean = cv2.transform(clean, _FROM_YCC).clip(0, 1)
     room = (np.minimum(clean, 1 - clean) / (2.5 * level) + 0.25).clip(max=1)  # so that clipping adds no bias
     return clean + room * cv2.transform(noise, _FROM_YCC), clean
 
 
-def _reduce_luma(noise: np.ndarray, brightness: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _reduce_luma(noise: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     grain = _blur(noise, rng.uniform(0.35, 1.05))
     if rng.random() < 0.5:  # filters of small reach leave the coarse part behind
         grain += rng.uniform(0, 1.2) * _blur(noise, rng.uniform(1.2, 3.5))
     if rng.random() < 0.3:  # coring: weak grain goes, specks stay
         threshold = rng.uniform(0.3, 1.5) * _rms(grain)
         grain -= rng.uniform(0.3, 0.8) * grain.clip(-threshold, threshold)
-    if rng.random() < 0.5:  # edge-preserving filters leave more noise, and finer, beside edges
-        edges = _blur(abs(brightness - _blur(brightness, 1.5)), 1.2)
-        grain += rng.uniform(0.2, 1) * edges / (edges + log_uniform(rng, 0.005, 0.03)) * _blur(noise, 0.5)
     return grain
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from ungrain.errors import UsageError
 
-# One float32 HWC tile to the graph's outputs, each HWC. Safe to call from several threads.
-Runner = Callable[[np.ndarray], list[np.ndarray]]
+# A float32 HWC tile for each of the graph's inputs, to its outputs, each HWC. Safe to call from several threads.
+Runner = Callable[..., list[np.ndarray]]
 
 
 def cores() -> int:

@@ -40,7 +40,8 @@ def has_bfloat16() -> bool:
 class CpuRunner:
     def __init__(self, onnx: bytes, outputs: Sequence[str], precision: str, threads: int) -> None:
         graph = _read(onnx)
-        graph = ov.Model([graph.output(name).get_node() for name in outputs], graph.get_parameters())
+        inputs = graph.get_parameters()[: 1 + ("grain" in outputs)]
+        graph = ov.Model([graph.output(name).get_node() for name in outputs], inputs)
         # bf16 has 8 bits of precision, too few for the picture itself. It is safe after a fixed first layer
         # that parts the detail from the coarse picture, so that layer runs on its own, in float32.
         front = _fixed_front(graph)
@@ -59,28 +60,29 @@ class CpuRunner:
         ]
         self._idle: queue.SimpleQueue[list[Any]] = queue.SimpleQueue()
 
-    def __call__(self, tile: np.ndarray) -> list[np.ndarray]:
+    def __call__(self, *tiles: np.ndarray) -> list[np.ndarray]:
         try:
             requests = self._idle.get_nowait()
         except queue.Empty:
             requests = [stage.create_infer_request() for stage in self._stages]
-        values = [np.ascontiguousarray(tile)[None]]
-        for request in requests:
-            values = list(request.infer(values, share_inputs=True, share_outputs=True).values())
+        values = [np.ascontiguousarray(tile)[None] for tile in tiles]
+        for request in requests:  # each takes the inputs that it has a place for, and passes on the rest
+            taken = len(request.model_inputs)
+            values[:taken] = request.infer(values[:taken], share_inputs=True, share_outputs=True).values()
         results = [value[0].copy() for value in values]
         self._idle.put(requests)
         return results
 
 
 def _fixed_front(graph: Any) -> Any:
-    """The first convolution, if its weights are fixed: learned ones are stored as fp16, behind a conversion."""
-    first = next((node for node in graph.get_ordered_ops() if node.get_type_name() == "Convolution"), None)
-    return first if first is not None and first.input_value(1).get_node().get_type_name() == "Constant" else None
+    """The convolution whose weights are fixed, if any. Learned ones are stored as fp16, behind a conversion."""
+    convolutions = (node for node in graph.get_ordered_ops() if node.get_type_name() == "Convolution")
+    return next((node for node in convolutions if node.input_value(1).get_node().get_type_name() == "Constant"), None)
 
 
 def _cut(graph: Any, node: Any) -> tuple[Any, Any]:
     """The graph up to `node`, and the graph after it."""
-    (picture,) = graph.get_parameters()
+    picture, *others = graph.get_parameters()
     parameter = ov.opset13.parameter(node.get_output_partial_shape(0), np.float32)
     _redirect(node, parameter)
     # Later layers also ask for the picture's size, which follows from this layer's and its stride.
@@ -89,7 +91,7 @@ def _cut(graph: Any, node: Any) -> tuple[Any, Any]:
     for consumer in picture.output(0).get_target_inputs():
         if consumer.get_node().get_type_name() == "ShapeOf":
             _redirect(consumer.get_node(), size)
-    return ov.Model([node.output(0)], [picture]), ov.Model(graph.get_results(), [parameter])
+    return ov.Model([node.output(0)], [picture]), ov.Model(graph.get_results(), [parameter, *others])
 
 
 def _redirect(old: Any, new: Any) -> None:
@@ -99,7 +101,7 @@ def _redirect(old: Any, new: Any) -> None:
 
 def _channels_last(graph: Any) -> Any:
     ends = ov.preprocess.PrePostProcessor(graph)
-    for end in (ends.input(), *(ends.output(index) for index in range(len(graph.outputs)))):
+    for end in (*map(ends.input, range(len(graph.inputs))), *map(ends.output, range(len(graph.outputs)))):
         end.tensor().set_layout(ov.Layout("NHWC"))
         end.model().set_layout(ov.Layout("NCHW"))
     return ends.build()

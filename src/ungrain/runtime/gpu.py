@@ -2,6 +2,7 @@
 
 import threading
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -28,16 +29,16 @@ class GpuRunner:
         self._device = device
         self._turn = threading.Lock()  # one tile on the device at a time bounds its memory
 
-    def __call__(self, tile: np.ndarray, outputs: int | None = None) -> list[np.ndarray]:
+    def __call__(self, *tiles: np.ndarray, outputs: Sequence[int]) -> list[np.ndarray]:
         # TF32 has too few bits for a 16-bit picture.
         with self._turn, torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            noisy = torch.from_numpy(tile)[None].permute(0, 3, 1, 2)
+            inputs = [torch.from_numpy(tile)[None].permute(0, 3, 1, 2) for tile in tiles]
             try:
-                results = self._network(noisy.to(self._device))
+                results = self._network(*(each.to(self._device) for each in inputs))
             except RuntimeError as error:
                 if self._device.type == "cpu":
                     raise
                 warnings.warn(f"{self._device} failed, so ungrain goes on with the CPU: {error}", stacklevel=1)
                 self._device = torch.device("cpu")
-                results = self._network.to(self._device)(noisy)
-            return [result[0].permute(1, 2, 0).cpu().numpy() for result in results[:outputs]]
+                results = self._network.to(self._device)(*inputs)
+            return [results[index][0].permute(1, 2, 0).cpu().numpy() for index in outputs]

@@ -5,59 +5,80 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import torch
 
-from ungrain.noise import camera, gaussian
+from ungrain.noise import camera, gaussian, pseudo
 from ungrain.noise.sensor import log_uniform
-from ungrain.pixels import to_unit
-from ungrain.training import scenes, vdn
+from ungrain.pixels import LUMA, to_unit
+from ungrain.training import scenes, targets
+from ungrain.training.harvest import Harvest
 from ungrain.training.library import Library
 from ungrain.training.recipe import Recipe, Source
-
-_HELD_OUT_PATCHES = 96
-_LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
 
 
 class Patches(NamedTuple):
     noisy: torch.Tensor
     clean: torch.Tensor
     xi: torch.Tensor  # the prior's noise variance (Eq. 3)
+    # For NTGAN:
+    target: torch.Tensor | None = None
+    level: torch.Tensor | None = None  # the target's noise level
+    field: torch.Tensor | None = None  # that level, randomised
+
+
+def local_variance(noise: np.ndarray, window: int) -> np.ndarray:
+    """Xi of VDN's Eq. 3: the squared HWC noise under a Gaussian window, whose deviation is its radius."""
+    return cv2.GaussianBlur(noise * noise, (window, window), window // 2).reshape(noise.shape)
 
 
 class Sampler:
+    _held_out = False
+
     def __init__(self, sources: Sequence[Source], recipe: Recipe, root: Path, channels: int) -> None:
         self._sources, self._channels, self._seed = sources, channels, recipe.seed
         self._side, self._window = recipe.batch.side, recipe.loss.window
         self._bounds = np.cumsum([source.share for source in sources]) / sum(source.share for source in sources)
-        self._libraries = [
-            None if source.generated else Library(source, root, self._side, recipe.batch.size) for source in sources
-        ]
-        self._size = recipe.batch.size
+        self._size, self._ntgan = recipe.batch.size, recipe.ntgan
+        self.supplies = [self._open(source, root) for source in sources]
+
+    def _open(self, source: Source, root: Path) -> Library | Harvest | None:
+        if source.noise == "harvested":
+            return Harvest(root / str(source.noisy), self._side)
+        return None if source.generated else Library(source, root, self._side, self._size)
 
     def batch(self, step: int, places: Iterable[int], device: torch.device) -> Patches:
         parts = zip(*(self._patch(step, place) for place in places), strict=True)
         return Patches(*(torch.from_numpy(np.stack(part)).to(device).permute(0, 3, 1, 2) for part in parts))
 
-    def held_out(self, device: torch.device) -> list[Patches]:
+    def held_out(self, device: torch.device, patches: int = 96) -> list[Patches]:
         """Fixed batches for validation, drawn with a seed that no training step has."""
         other = copy.copy(self)
-        other._seed += 2**32
-        return [other.batch(step, range(self._size), device) for step in range(-(-_HELD_OUT_PATCHES // self._size))]
+        other._seed, other._held_out = self._seed + 2**32, True
+        return [other.batch(step, range(self._size), device) for step in range(-(-patches // self._size))]
 
     def _patch(self, step: int, place: int) -> list[np.ndarray]:
         # Sources are dealt evenly through each batch, which steadies the gradient.
         position = (place + np.random.default_rng([self._seed, step]).random()) / self._size % 1
         index = int(np.searchsorted(self._bounds[:-1], position))
-        source, library = self._sources[index], self._libraries[index]
+        source, supply = self._sources[index], self.supplies[index]
         rng = np.random.default_rng([self._seed, step, place + 1])
         grey = self._channels == 1 or rng.random() < source.grey
 
-        crops = [scenes.generated(self._side, rng)] if library is None else self._crops(source, library, step, rng)
-        if source.noise == "camera":
-            crops = list(camera.photograph(np.broadcast_to(crops[0], (self._side, self._side, 3)).copy(), rng))
+        if isinstance(supply, Harvest):
+            crops = supply.pair(rng, held_out=self._held_out)
+        else:
+            crops = [scenes.generated(self._side, rng)] if supply is None else self._crops(source, supply, step, rng)
+        if source.noise in ("camera", "pseudo"):
+            scene = np.broadcast_to(crops[0], (self._side, self._side, 3)).copy()
+            crops = (
+                [*camera.photograph(scene, rng)]
+                if source.noise == "camera"
+                else [scene + pseudo.draw(scene, rng)[0], scene]
+            )
         if grey:
-            crops = [crop @ _LUMA if crop.shape[2] == 3 else crop for crop in crops]
+            crops = [crop @ LUMA[:, None] if crop.shape[2] == 3 else crop for crop in crops]
         else:
             crops = [np.broadcast_to(crop, (self._side, self._side, 3)) for crop in crops]
 
@@ -70,21 +91,22 @@ class Sampler:
         else:
             clean = crops[0]
             noisy, variance = _with_gaussian_noise(clean, source, rng)
-        xi = vdn.local_variance(noisy - clean, self._window) if variance is None else variance
-        return [np.broadcast_to(part, (self._side, self._side, self._channels)) for part in (noisy, clean, xi)]
+        xi = local_variance(noisy - clean, self._window) if variance is None else variance
+        parts = [np.broadcast_to(part, (self._side, self._side, self._channels)) for part in (noisy, clean, xi)]
+        return parts + targets.draw(parts[1], self._ntgan, rng) if self._ntgan else parts
 
     def _crops(self, source: Source, library: Library, step: int, rng: np.random.Generator) -> list[np.ndarray]:
-        """A clean crop, or a noisy and a clean one, under one of the eight flips and turns."""
+        """A clean crop, or a noisy and a clean one."""
         pictures = library.pick(step, rng)
+        busy = rng.random() < source.detailed
         if source.noise == "camera":
-            crops = [scenes.close_up(*pictures[0], self._side, rng)]
-        elif source.noise and rng.random() < source.detailed:
+            crops = [scenes.close_up(*pictures[0], self._side, busy, rng)]
+        elif source.noise and busy:
             crops = [scenes.detailed(*pictures[0], self._side, rng)]
         else:
             window = scenes.window(pictures[0][0].shape, self._side, rng)
             crops = [to_unit(pixels[window], levels) for pixels, levels in pictures]
-        turns, flip = rng.integers(4), rng.choice([1, -1])
-        return [np.ascontiguousarray(np.rot90(crop, turns)[::flip]) for crop in crops]
+        return scenes.turned(crops, rng)
 
 
 def _with_gaussian_noise(

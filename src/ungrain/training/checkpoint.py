@@ -30,10 +30,10 @@ def save(
     path: Path,
     recipe: Recipe,
     progress: Progress,
-    network: torch.nn.Module,
+    objective: torch.nn.Module,
     optimisers: Sequence[torch.optim.Optimizer],
 ) -> None:
-    tensors = {f"network/{name}": tensor for name, tensor in network.state_dict().items()}
+    tensors = {name.replace(".", "/", 1): tensor for name, tensor in objective.state_dict().items()}
     for number, optimiser in enumerate(optimisers):
         for index, state in optimiser.state_dict()["state"].items():
             tensors |= {f"{number}/{index}/{name}": tensor for name, tensor in state.items()}
@@ -43,7 +43,7 @@ def save(
 
 
 def restore(
-    path: Path, recipe: Recipe, network: torch.nn.Module, optimisers: Sequence[torch.optim.Optimizer]
+    path: Path, recipe: Recipe, objective: torch.nn.Module, optimisers: Sequence[torch.optim.Optimizer]
 ) -> Progress:
     try:
         with safetensors.safe_open(path, "pt") as file:
@@ -56,7 +56,7 @@ def restore(
     if Recipe.model_validate_json(metadata["recipe"]) != recipe:
         raise UsageError(f"{path.parent} holds a run of another recipe; choose another output, or --overwrite")
 
-    network.load_state_dict({name: tensors[f"network/{name}"] for name in network.state_dict()})
+    objective.load_state_dict({name: tensors[name.replace(".", "/", 1)] for name in objective.state_dict()})
     for number, optimiser in enumerate(optimisers):
         state: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
         weights = [weight for group in optimiser.param_groups for weight in group["params"]]

@@ -3,6 +3,7 @@
 import logging
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -12,9 +13,23 @@ from onnx import helper, numpy_helper
 from ungrain import card, model, networks
 from ungrain.atomic import replacing
 from ungrain.errors import ModelError
-from ungrain.networks.base import Inference, Network
+from ungrain.networks.base import Generator, Inference, Network
 
 _TOLERANCE = 0.05 / 255
+
+
+def describe(network: Network, design: dict[str, Any], **history: Any) -> card.Card:
+    """A card for `network`. `history` is the part that the network cannot tell."""
+    return card.Card(
+        network=design,
+        channels=network.channels,
+        alignment=network.alignment,
+        margin=network.margin,
+        tile_pixels=network.tile_pixels,
+        parameters=sum(weight.numel() for weight in network.parameters()),
+        generator=isinstance(network, Generator),
+        **{"description": "", "credits": [], "sidd_scenes": [], "stages": [], **history},
+    )
 
 
 def save(network: Network, description: card.Card, path: Path) -> None:
@@ -36,17 +51,23 @@ def load(name: str | Path) -> tuple[Network, card.Card]:
     return networks.restore(opened.card.network, opened.weights()), opened.card
 
 
+def _names(description: card.Card) -> tuple[list[str], list[str]]:
+    """Of the graph's inputs and outputs."""
+    count = 1 + description.generator
+    return ["noisy", "field"][:count], [*model.OUTPUTS][: 2 + count]
+
+
 def _trace(inference: Inference, description: card.Card) -> onnx.ModelProto:
-    step = description.alignment
+    step, (inputs, outputs) = description.alignment, _names(description)
     sides = {axis: step * torch.export.Dim(name, min=2) for axis, name in ((2, "rows"), (3, "columns"))}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):  # the exporter warns of its own internals
         program = torch.onnx.export(
             inference,
-            (torch.rand(1, description.channels, 6 * step, 5 * step),),
-            input_names=["noisy"],
-            output_names=list(model.OUTPUTS),
-            dynamic_shapes=(sides,),
+            tuple(torch.rand(1, description.channels, 6 * step, 5 * step) for _ in inputs),
+            input_names=inputs,
+            output_names=outputs,
+            dynamic_shapes=((sides,) * len(inputs),),
             opset_version=18,
             optimize=False,  # it would merge and rename weights, and the runtime optimises anyway
             verbose=False,
@@ -71,12 +92,13 @@ def _store_weights_as_half(traced: onnx.ModelProto, names: set[str]) -> None:
 
 def _verify(inference: Inference, description: card.Card, path: Path) -> None:
     shape = (9 * description.alignment, 7 * description.alignment, description.channels)  # not the traced size
-    picture = np.random.default_rng(0).normal(0.4, 0.05, shape).astype(np.float32)
-    noisy = torch.from_numpy(picture)[None].permute(0, 3, 1, 2)
-    saved = model.Model(path, precision="float32").runner(maps=True)(picture)
+    inputs, outputs = _names(description)
+    tiles = [np.random.default_rng(seed).normal(mean, 0.05, shape).astype("f4") for seed, mean in enumerate((0.4, 0))]
+    tensors = [torch.from_numpy(tile)[None].permute(0, 3, 1, 2) for tile in tiles[: len(inputs)]]
+    saved = model.Model(path, precision="float32").runner(*outputs)(*tiles[: len(inputs)])
     with torch.no_grad():
-        wanted, reloaded = inference(noisy), Inference(load(path)[0])(noisy)
-    for name, expected, again, found in zip(model.OUTPUTS, wanted, reloaded, saved, strict=True):
+        wanted, reloaded = inference(*tensors), Inference(load(path)[0])(*tensors)
+    for name, expected, again, found in zip(outputs, wanted, reloaded, saved, strict=True):
         close = np.allclose(found, expected[0].permute(1, 2, 0).numpy(), rtol=1e-3, atol=_TOLERANCE)
         if not (close and torch.equal(expected, again)):
             raise ModelError(f"export failed: the saved file's {name} differs from PyTorch's")

@@ -20,10 +20,10 @@ class Library:
         self._items: list[tuple[Path, ...]]
         if source.sidd:
             self._items = list(folders.sidd_pairs(root / source.sidd))
-        elif source.noisy:
-            self._items = list(folders.pairs(root / source.noisy, root / str(source.clean)))
+        elif source.noisy and source.clean:
+            self._items = list(folders.pairs(root / source.noisy, root / source.clean))
         else:
-            self._items = [(path,) for path in folders.pictures(root / str(source.clean))]
+            self._items = [(path,) for path in folders.pictures(root / str(source.clean or source.noisy))]
         area = sum(_checked_areas(self._items, side)) / len(self._items)
         self._order = np.random.default_rng(0).permutation(len(self._items))
         # Three channels of up to two bytes.

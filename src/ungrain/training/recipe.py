@@ -3,9 +3,10 @@
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
@@ -22,24 +23,41 @@ from ungrain.errors import UsageError
 BUNDLED = Path(__file__).parent / "recipes"
 
 
+def _rising(levels: tuple[float, float]) -> tuple[float, float]:
+    if levels[0] > levels[1]:
+        raise ValueError("write [lowest, highest]")
+    return levels
+
+
+Levels = Annotated[tuple[NonNegativeFloat, NonNegativeFloat], AfterValidator(_rising)]
+
+
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class Architecture(Section):
-    architecture: Literal["compact", "paper"] = "compact"
+    architecture: Literal["compact", "paper", "ntgan-compact", "ntgan-paper"] = "compact"
     channels: Literal[1, 3] = 3
     widths: list[PositiveInt] | None = Field(None, min_length=2)
     down: list[NonNegativeInt] | None = None
     up: list[NonNegativeInt] | None = None
+    spatial_attention: bool | None = None
+    channel_attention: bool | None = None
+    residual_on_residual: bool | None = None
 
     @model_validator(mode="after")
-    def _levels_agree(self) -> Self:
-        if self.architecture == "paper" and (self.down or self.up):
-            raise ValueError("only the compact architecture takes down and up")
-        levels = len(self.widths) if self.widths else 3
-        if self.architecture == "compact" and (len(self.down or "..."), len(self.up or "..")) != (levels, levels - 1):
+    def _options_fit(self) -> Self:
+        compact, levels = self.architecture.endswith("compact"), len(self.widths or "...")
+        if not compact and (self.down or self.up):
+            raise ValueError("only the compact architectures take down and up")
+        if compact and (len(self.down or "..."), len(self.up or "..")) != (levels, levels - 1):
             raise ValueError(f"with {levels} widths, down needs {levels} numbers and up {levels - 1}")
+        if self.architecture.startswith("ntgan"):
+            if levels < 3 or (levels > 3 and not compact):
+                raise ValueError(f"{self.architecture} takes 3 widths{' or more' * compact}")
+        elif (self.spatial_attention, self.channel_attention, self.residual_on_residual) != (None,) * 3:
+            raise ValueError("only the ntgan architectures have attention and residual_on_residual")
         return self
 
 
@@ -74,6 +92,19 @@ class Loss(Section):
         return self
 
 
+class Ntgan(Section):
+    targets: list[Literal["pseudo", "white", "camera"]] = Field(["pseudo"], min_length=1)
+    sigma: Levels = (0, 75)
+    reconstruct: Literal["sample", "mean", "clean"] = "sample"
+    norm: Literal["l1", "relative"] = "l1"
+    reconstruction: NonNegativeFloat = 0.3
+    adversarial: NonNegativeFloat = 1
+    keep_level: NonNegativeFloat = 0
+    link_from: float = Field(0.997, ge=0, le=1)
+    discriminator_width: PositiveInt = 64
+    discriminator_rate: PositiveFloat = 1e-4
+
+
 class Optimiser(Section):
     kind: Literal["soap", "adam"] = "soap"
     rate: PositiveFloat = 2e-3
@@ -88,8 +119,8 @@ class Source(Section):
     noisy: str | None = None
     sidd: str | None = None
     generated: bool = False
-    noise: Literal["camera", "white", "varying", "none"] | None = None
-    sigma: tuple[NonNegativeFloat, NonNegativeFloat] = (0, 75)
+    noise: Literal["camera", "white", "varying", "pseudo", "harvested", "none"] | None = None
+    sigma: Levels = (0, 75)
     detailed: float = Field(0, ge=0, le=1)
     regain: float = Field(0, ge=0, le=1)
     clipped: float = Field(0, ge=0, le=1)
@@ -100,30 +131,33 @@ class Source(Section):
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         given = {key for key in ("clean", "noisy", "sidd", "generated", "noise") if getattr(self, key)}
-        if given not in ({"clean", "noisy"}, {"sidd"}, {"clean", "noise"}, {"generated", "noise"}):
+        if self.noise == "harvested":
+            if given != {"noisy", "noise"}:
+                raise ValueError("harvested noise takes a noisy folder and nothing else")
+        elif given not in ({"clean", "noisy"}, {"sidd"}, {"clean", "noise"}, {"generated", "noise"}, {"noisy"}):
             raise ValueError("give clean and noisy, or sidd, or clean and noise, or generated and noise")
-        if self.sigma[0] > self.sigma[1]:
-            raise ValueError("sigma is [lowest, highest]")
         return self
 
 
 class Recipe(Section):
     description: str = ""
     start: str | None = None
+    revive: bool = False
     network: Architecture | None = None
     seed: NonNegativeInt = 0
     bfloat16: bool = True
     budget: Budget
     batch: Batch = Batch()
     loss: Loss = Loss()
+    ntgan: Ntgan | None = None
     optimiser: Optimiser = Optimiser()
     data: list[Source] = Field(min_length=1)
     validation: list[Source] = []
 
     @model_validator(mode="after")
-    def _one_origin(self) -> Self:
-        if self.start and self.network:
-            raise ValueError("give start or [network], not both: a start model brings its own network")
+    def _has_references(self) -> Self:
+        if not self.ntgan and any(source.noisy and not (source.clean or source.noise) for source in self.data):
+            raise ValueError('a noisy folder needs its clean one, or noise = "harvested"')
         return self
 
 
@@ -141,7 +175,7 @@ def load(path: Path, settings: Sequence[str] = (), **overrides: object) -> Recip
     """Read a recipe. An override replaces a top-level key, and a setting, `section.key=value`, any key."""
     try:
         table = tomllib.loads(path.read_text("utf-8-sig")) | overrides
-        if "start" in overrides:
+        if "start" in overrides and "ntgan" not in table:
             table.pop("network", None)
         for setting in settings:
             _apply(setting, table)

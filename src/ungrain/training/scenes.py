@@ -15,10 +15,21 @@ def window(shape: tuple[int, ...], side: int, rng: np.random.Generator) -> tuple
     return slice(top, top + side), slice(left, left + side)
 
 
-def close_up(picture: np.ndarray, levels: Range, side: int, rng: np.random.Generator) -> np.ndarray:
+def turned(crops: list[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
+    """All under the same one of the eight flips and turns."""
+    turns, flip = int(rng.integers(4)), rng.choice([1, -1])
+    return [np.ascontiguousarray(np.rot90(crop, turns)[::flip]) for crop in crops]
+
+
+def _busiest(picture: np.ndarray, side: int, tries: int, rng: np.random.Generator) -> np.ndarray:
+    crops = [picture[window(picture.shape, side, rng)] for _ in range(tries)]
+    return max(crops, key=lambda crop: abs(np.diff(crop[::4, :, 0].astype(np.float32))).mean())
+
+
+def close_up(picture: np.ndarray, levels: Range, side: int, busy: bool, rng: np.random.Generator) -> np.ndarray:
     """A crop that is softer, darker and more varied in colour than a finished web picture, as a camera's are."""
-    taken = min(round(side / log_uniform(rng, 0.65, 2.3)), *picture.shape[:2])
-    crop = to_unit(picture[window(picture.shape, taken, rng)], levels)
+    taken = min(round(side / log_uniform(rng, 0.9, 3.2)), *picture.shape[:2])
+    crop = to_unit(_busiest(picture, taken, 4 if busy else 1, rng), levels)
     if rng.random() < 0.75:  # reducing it first removes the picture's own noise from the target
         reduced = min(side, round(taken * 0.6))
         crop = resize(cv2.GaussianBlur(crop, (0, 0), 0.6), reduced, reduced)
@@ -27,7 +38,9 @@ def close_up(picture: np.ndarray, levels: Range, side: int, rng: np.random.Gener
         saturation = rng.uniform(0.7, 1.7)
         mixing = (saturation * np.eye(3) + (1 - saturation) / 3) * rng.uniform(0.75, 1.1, (3, 1))
         crop = cv2.transform(crop, rng.permutation(mixing) if rng.random() < 0.3 else mixing)
-    if rng.random() < 0.65:
+    if busy:
+        crop = crop + (crop - crop.mean((0, 1))) * rng.uniform(0, 0.6)
+    if rng.random() < (0.4 if busy else 0.65):
         crop *= rng.uniform(0.25, 1)
     return crop.clip(0, 1)
 
@@ -35,9 +48,7 @@ def close_up(picture: np.ndarray, levels: Range, side: int, rng: np.random.Gener
 def detailed(picture: np.ndarray, levels: Range, side: int, rng: np.random.Generator) -> np.ndarray:
     """The busiest of three crops, varied in scale, contrast and colour. Flat areas are soon learned; texture is not."""
     taken = min(round(side * (rng.uniform(1.1, 1.9) if rng.random() < 0.4 else 1)), *picture.shape[:2])
-    crops = [picture[window(picture.shape, taken, rng)] for _ in range(3)]
-    busiest = max(crops, key=lambda crop: abs(np.diff(crop[::4, :, 0].astype(np.float32))).mean())
-    crop = resize(to_unit(busiest, levels), side, side)
+    crop = resize(to_unit(_busiest(picture, taken, 3, rng), levels), side, side)
     if rng.random() < 0.25:
         crop = rng.permutation(crop, axis=2)
     if rng.random() < 0.5:
@@ -48,9 +59,9 @@ def detailed(picture: np.ndarray, levels: Range, side: int, rng: np.random.Gener
 def generated(side: int, rng: np.random.Generator) -> np.ndarray:
     """Shapes, lines and lettering under uneven light, in RGB: the man-made things that photo collections lack."""
     size = 2 * side
-    base, contrast = rng.uniform(0, 255, 3) * rng.uniform(0.2, 1), log_uniform(rng, 15, 150)
+    base, contrast = rng.uniform(0, 255, 3) * rng.uniform(0.2, 1), log_uniform(rng, 25, 200)
     canvas = np.full((size, size, 3), base, np.uint8)
-    for _ in range(int(log_uniform(rng, 1, 40)) - 1):
+    for _ in range(int(log_uniform(rng, 2, 80)) - 1):
         colour = (base + contrast * (rng.normal() + 0.5 * rng.normal(size=3))).clip(0, 255).tolist()
         start, end = rng.integers(-side // 2, size + side // 2, (2, 2)).tolist()
         reach, thickness = int(log_uniform(rng, 4, size)), int(log_uniform(rng, 1, 12))
@@ -72,6 +83,32 @@ def generated(side: int, rng: np.random.Generator) -> np.ndarray:
                 text = "".join(rng.choice(list(string.ascii_letters + string.digits), 10))
                 origin = (start[0] - side // 2, start[1])
                 cv2.putText(canvas, text, origin, cv2.FONT_HERSHEY_SIMPLEX, log_uniform(rng, 0.6, 4), colour, 2)
-    scene = cv2.GaussianBlur(resize(to_unit(canvas, Range(0, 255)), side, side), (0, 0), log_uniform(rng, 0.4, 2))
+    scene = cv2.GaussianBlur(resize(to_unit(canvas, Range(0, 255)), side, side), (0, 0), log_uniform(rng, 0.5, 2))
     light = 1 + rng.uniform(0, 0.25) * rng.standard_normal((3, 3, 1), dtype=np.float32)
     return (scene * resize(light, side, side)).clip(0, 1)
+
+
+def dead_leaves(side: int, rng: np.random.Generator) -> np.ndarray:
+    """Overlapping shapes of every size, shaded and textured, in RGB. Their statistics are near a photograph's."""
+    canvas = np.full((2 * side, 2 * side, 4), 128, np.uint8)  # the fourth channel is each shape's roughness
+    count = int(log_uniform(rng, 40, 4000))
+    for radius in np.sort(2 * side / 3 / np.sqrt(rng.uniform(1, 2 * count, count)) * rng.uniform(0.3, 2, count))[::-1]:
+        shade = rng.lognormal(4.5, 0.45)
+        colour = [*(shade * rng.lognormal(0, 0.16, 3)).clip(0, 255), 255 * rng.random() ** 3]
+        centre = rng.uniform(0, 2 * side, 2).tolist()
+        if rng.random() < 0.5:
+            box = (
+                centre,
+                (2 * radius / (squash := log_uniform(rng, 0.2, 1)), 2 * radius * squash),
+                rng.uniform(0, 180),
+            )
+            cv2.ellipse(canvas, box, colour, -1)
+        else:
+            cv2.fillPoly(canvas, [rng.normal(centre, radius, (3, 2)).astype(np.int32)], colour)
+    scene = resize(to_unit(canvas, Range(0, 255)), side, side)
+
+    def waves(*sizes: int) -> np.ndarray:
+        return sum(resize(rng.standard_normal((n, n, 1), dtype=np.float32), side, side) for n in sizes)  # type: ignore[return-value]
+
+    texture = scene[..., 3:] * waves(side // 12, side // 6, side // 3, 2 * side // 3)
+    return (scene[..., :3] * np.exp(0.15 * waves(3, 8) + 0.12 * texture)).clip(0, 1)

@@ -13,10 +13,11 @@ from torch import distributed
 from ungrain import networks
 from ungrain.card import Card
 from ungrain.errors import UsageError
-from ungrain.networks.base import Network
+from ungrain.networks.base import Generator, Network
 from ungrain.runtime.gpu import find_device
-from ungrain.training import export, loop
+from ungrain.training import export, loop, revival
 from ungrain.training.batches import Sampler
+from ungrain.training.checkpoint import Progress
 from ungrain.training.recipe import Architecture, Recipe
 
 
@@ -33,21 +34,22 @@ def train(
 
     The run's checkpoint and TensorBoard log are in a folder beside `output`, with the suffix `.run`.
     """
-    if output.suffix != ".onnx":
-        raise UsageError(f"a model file's name ends in .onnx, unlike {output}")
-    if output.exists() and not overwrite:
-        raise UsageError(f"{output} already exists; --overwrite replaces it")
+    check_output(output, overwrite)
     folder = output.with_suffix(".run")
-    device = find_device(device_name or ("cuda" if torch.cuda.is_available() else "cpu"))
-    if device.type == "cuda" and "LOCAL_RANK" in os.environ:
-        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+    device = choose_device(device_name)
     cv2.setNumThreads(1)  # patches are too small to share out
 
     network, design, earlier = _starting_point(recipe)
     if recipe.batch.side % network.alignment:
         raise UsageError(f"batch.side must be a multiple of {network.alignment} for this network")
-    training = Sampler(recipe.data, recipe, root, design["channels"])
-    validation = Sampler(recipe.validation, recipe, root, design["channels"]) if recipe.validation else training
+    if recipe.ntgan and not isinstance(network, Generator):
+        raise UsageError('[ntgan] needs a generator: set network.architecture to "ntgan-compact" or "ntgan-paper"')
+    if recipe.ntgan and recipe.ntgan.adversarial and recipe.batch.side < 32:
+        raise UsageError("the discriminator needs a batch.side of 32 or more")
+    training = Sampler(recipe.data, recipe, root, network.channels)
+    validation = Sampler(recipe.validation, recipe, root, network.channels) if recipe.validation else training
+    if recipe.revive:
+        revival.revive(network, training.held_out(torch.device("cpu")))
 
     with _processes(device) as (rank, count):
         if recipe.batch.size % count:
@@ -62,7 +64,28 @@ def train(
     if rank:
         return None
 
-    stage = {
+    summary = stage(recipe, progress, psnr, device, count)
+    finish(network, design, earlier, recipe, [summary], output)
+    return summary
+
+
+def check_output(output: Path, overwrite: bool) -> None:
+    if output.suffix != ".onnx":
+        raise UsageError(f"a model file's name ends in .onnx, unlike {output}")
+    if output.exists() and not overwrite:
+        raise UsageError(f"{output} already exists; --overwrite replaces it")
+
+
+def choose_device(name: str | None) -> torch.device:
+    device = find_device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+    if device.type == "cuda" and "LOCAL_RANK" in os.environ:
+        return torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+    return device
+
+
+def stage(recipe: Recipe, progress: Progress, psnr: float, device: torch.device, count: int = 1) -> dict[str, Any]:
+    """A finished run's entry in the card."""
+    return {
         "recipe": _without_paths(recipe),
         "steps": progress.step,
         "skipped": progress.skipped,
@@ -70,31 +93,45 @@ def train(
         "hardware": f"{count} x {device.type}" + f", {torch.get_num_threads()} threads each" * (device.type == "cpu"),
         "validation_psnr": round(psnr, 2),
     }
-    card = Card(
-        description=recipe.description or (earlier.description if earlier else ""),
-        network=design,
-        channels=design["channels"],
-        alignment=network.alignment,
-        margin=network.margin,
-        tile_pixels=network.tile_pixels,
-        parameters=sum(weight.numel() for weight in network.parameters()),
-        credits=sorted({*(earlier.credits if earlier else ()), *(s.credit for s in recipe.data if s.credit)}),
-        sidd_scenes=sorted(
-            {*(earlier.sidd_scenes if earlier else ()), *(n for s in recipe.data for n in s.sidd_scenes)}
-        ),
-        stages=[*(earlier.stages if earlier else ()), stage],
+
+
+def finish(
+    network: Network,
+    design: dict[str, Any],
+    earlier: Card | None,
+    recipe: Recipe,
+    stages: list[dict[str, Any]],
+    output: Path,
+) -> None:
+    """Write the model file, with a card that carries on the history of the model that it started from."""
+    earlier = earlier or export.describe(network, design)
+    card = export.describe(
+        network,
+        design,
+        description=recipe.description or earlier.description,
+        credits=sorted({*earlier.credits, *(source.credit for source in recipe.data if source.credit)}),
+        sidd_scenes=sorted({*earlier.sidd_scenes, *(scene for source in recipe.data for scene in source.sidd_scenes)}),
+        stages=[*earlier.stages, *stages],
     )
     export.save(network, card, output)
-    return stage
 
 
 def _starting_point(recipe: Recipe) -> tuple[Network, dict[str, Any], Card | None]:
-    if recipe.start:
-        network, card = export.load(recipe.start)
-        return network, card.network, card
     torch.manual_seed(recipe.seed)
-    design = (recipe.network or Architecture()).model_dump(exclude_none=True)
-    return networks.build(**design), design, None
+    start, card = export.load(recipe.start) if recipe.start else (None, None)
+    if start and card and not recipe.network:
+        return start, card.network, card
+    given = (recipe.network or Architecture()).model_dump(exclude_none=True, exclude_unset=card is not None)
+    design = (card.network if card else {}) | given
+    network = networks.build(**design)
+    if start:
+        shapes = {name: weight.shape for name, weight in network.state_dict().items()}
+        if any(shapes.get(name) != weight.shape for name, weight in start.state_dict().items()):
+            raise UsageError(
+                f"the weights of {recipe.start} do not fit [network]; without it, the start model's is used"
+            )
+        network.load_state_dict(start.state_dict(), strict=False)
+    return network, design, card
 
 
 @contextmanager

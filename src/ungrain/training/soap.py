@@ -35,7 +35,8 @@ class Soap(torch.optim.Optimizer):
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
             weights = group["params"]
-            gradient = torch.stack([_as_tensor(weight.grad) for weight in weights])
+            gradients = (torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in weights)
+            gradient = torch.stack([_as_tensor(each) for each in gradients])
             state = self.state[weights[0]]
             if not state:
                 state.update(step=torch.tensor(0.0), mean=torch.zeros_like(gradient), power=torch.zeros_like(gradient))
@@ -46,11 +47,12 @@ class Soap(torch.optim.Optimizer):
             state["mean"].lerp_(gradient, 1 - _MOMENTUM)
             state["power"].lerp_(_rotate(gradient, bases).float().square_(), 1 - _MEMORY)
             update = _rotate(state["mean"], bases).float().mul_((state["power"] + 1e-16).rsqrt_())
+            # When a basis turns, the mean can land in a direction that has seen no power yet.
+            update.mul_((1 - _MEMORY**step) ** 0.5 / (1 - _MOMENTUM**step)).clamp_(-1, 1)
             update = _rotate(update, [basis.mT for basis in bases])
-            rate = group["lr"] * (1 - _MEMORY**step) ** 0.5 / (1 - _MOMENTUM**step)
             for weight, change in zip(weights, update, strict=True):
                 target = weight.movedim(1, -1)
-                target.add_(change.view(target.shape), alpha=-rate)
+                target.add_(change.view(target.shape), alpha=-group["lr"])
 
 
 def _as_tensor(weight: Tensor) -> Tensor:

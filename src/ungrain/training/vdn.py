@@ -2,22 +2,16 @@
 
 import math
 
-import cv2
-import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from ungrain.networks.base import Posterior
+from ungrain.networks.base import Network, Posterior
+from ungrain.training.batches import Patches
 from ungrain.training.recipe import Loss
 
 
 def _exp(x: Tensor) -> Tensor:
     return (x * math.log2(math.e)).exp2()  # PyTorch's exp is several times slower on AMD processors
-
-
-def local_variance(noise: np.ndarray, window: int) -> np.ndarray:
-    """Xi of Eq. 3: the squared HWC noise under a Gaussian window, whose deviation is its radius."""
-    return cv2.GaussianBlur(noise * noise, (window, window), window // 2).reshape(noise.shape)
 
 
 def lower_bound_terms(
@@ -44,7 +38,7 @@ def lower_bound_terms(
     return likelihood, kl_image, kl_variance
 
 
-def _prior_width(squared_error: Tensor, options: Loss) -> Tensor:
+def prior_width(squared_error: Tensor, options: Loss) -> Tensor:
     """Epsilon squared of Eq. 2. The paper's is a constant; here it may also follow the present error.
 
     Following a patch's error makes each patch count by its gain in dB, however weak its noise. Following each
@@ -61,7 +55,7 @@ def loss(posterior: Posterior, noisy: Tensor, clean: Tensor, xi: Tensor, options
     """The negative lower bound (Eq. 9) as a mean over values, plus the term that trains the error bar."""
     miss = noisy - posterior.noise - clean
     squared = miss.detach().square()
-    epsilon2 = _prior_width(squared, options)
+    epsilon2 = prior_width(squared, options)
 
     alpha = (
         squared.new_tensor((options.window**2 - 1) / 2) if posterior.log_alpha is None else posterior.log_alpha.exp()
@@ -86,3 +80,19 @@ def loss(posterior: Posterior, noisy: Tensor, clean: Tensor, xi: Tensor, options
     # A Gaussian likelihood of the real error: least where exp(log_error) is its expected square.
     error_bar = posterior.log_error + (squared + options.least_variance) * _exp(-posterior.log_error)
     return torch.stack([term.mean() for term in (*terms, error_bar)]).sum()
+
+
+class Objective(nn.Module):
+    """A network and its loss on a batch: what the loop trains."""
+
+    discriminator: nn.Module | None
+
+    def __init__(self, network: Network, options: Loss) -> None:
+        super().__init__()
+        self.network, self.options, self.discriminator = network, options, None
+
+    def advance(self, done: float) -> None:
+        """Told, before each step, the share of the budget that is spent."""
+
+    def forward(self, patches: Patches) -> Tensor:
+        return loss(self.network(patches.noisy), patches.noisy, patches.clean, patches.xi, self.options)
