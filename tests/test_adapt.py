@@ -71,8 +71,8 @@ def test_a_new_noise_is_learned(folder, command, monkeypatch):
 def test_a_small_gain_leaves_the_weights_as_they_were(tmp_path, command, monkeypatch):
     save(Path("grey.png"), banded(landscape(), 0)[..., 1])
     monkeypatch.setattr(loop, "_share_done", lambda _, progress: progress.step / 2)
-    assert "kept as it was" in command("adapt", "grey.png", "-o", "mine.onnx")[2]
-    np.testing.assert_equal(Model("mine.onnx").weights(), Model("photo").weights())
+    assert "too little to trust" in command("adapt", "grey.png", "-o", "mine.onnx")[2]
+    assert Path("mine.onnx").read_bytes() in [path.read_bytes() for path in bundled().values()]
 
 
 @pytest.mark.parametrize(

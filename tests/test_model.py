@@ -14,6 +14,7 @@ from ungrain.runtime.gpu import GpuRunner
 @pytest.mark.parametrize("name", list(bundled()))
 def test_the_cpu_runtime_agrees_with_pytorch(name):
     model, tile = Model(name, precision="float32"), (noisy(64, 88) / 255).astype("f4")
+    tile = tile[..., : model.card.channels]
     expected = GpuRunner(model.card.network, model.weights(), torch.device("cpu"))(tile, outputs=range(3))
     for found, wanted in zip(model.runner("noise", "sigma", "error")(tile), expected, strict=True):
         np.testing.assert_allclose(found, wanted, atol=2e-5)

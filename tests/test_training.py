@@ -160,7 +160,7 @@ def test_the_photo_recipe_gives_sound_batches(folder):
     ("old", "new", "message"),
     [
         ("rate", "rte", "optimiser.rte: unknown key"),
-        ("steps = 24", "steps = 24\nminutes = 1", "either steps or minutes"),
+        ("steps = 24", "", "give steps or minutes"),
         ("side = 32", "side = 30", "multiple of 8"),
         ("side = 32", "side = 512", "smaller than the batch's side"),
         ('noisy = "noisy"', "", "give clean and noisy"),

@@ -22,7 +22,8 @@ class Card:
     credits: list[str]  # the training data and its terms
     sidd_scenes: list[int]  # the scenes of SIDD's validation set that it has learned from
     stages: list[dict[str, Any]]  # each training run that led here: recipe, steps, minutes, hardware, validation
-    generator: bool  # whether the graph also takes `field` and gives `grain`, as `transfer` needs
+    relative: bool = False  # whether it takes pictures scaled by their own background and noise, whatever their units
+    generator: bool = False  # whether the graph also takes `field` and gives `grain`, as `transfer` needs
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT, **asdict(self)})

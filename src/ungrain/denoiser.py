@@ -1,23 +1,28 @@
-"""The one inference path: pixels, tiles, the runtime, pixels."""
+"""The one inference path: from an array to its pictures, their model and range, and their tiles on every core."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+import hashlib
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ungrain import pixels, tiling
+from ungrain import pixels, scaling, tiling
 from ungrain.errors import UsageError
-from ungrain.model import DEFAULT, OUTPUTS, Model, locate
+from ungrain.layout import ChannelAxis, Layout
+from ungrain.model import DEFAULT, MONO, OUTPUTS, Model, locate
 from ungrain.noise.field import Field
-from ungrain.runtime import Runner
+from ungrain.tile_job import Strength, TileJob
 
 Progress = Callable[[float], object]
 
 _FULL_TILES_IN_FLIGHT = 8  # with more cores than this, tiles shrink, so that memory stays bounded
+SURVEYED_PLANES = 7
+_WHOLE = Strength(1, 1)
 
 
 @dataclass(frozen=True)
@@ -28,31 +33,24 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Strength:
-    """The shares of the brightness noise and of the colour noise that are removed."""
+class Request:
+    """How an array is to be denoised."""
 
-    luma: float
-    chroma: float
-
-    @classmethod
-    def of(cls, strength: float, chroma: float | None) -> "Strength":
-        for name, value in (("strength", strength), ("chroma", chroma)):
-            if value is not None and not 0 <= value <= 1:
-                raise UsageError(f"{name} must be from 0 to 1, not {value}")
-        return cls(float(strength), float(strength if chroma is None else chroma))
-
-    def share_of(self, noise: np.ndarray) -> np.ndarray:
-        if self.luma == self.chroma or noise.shape[2] == 1:
-            return noise if self.luma == 1 else self.luma * noise
-        return self.chroma * noise + (self.luma - self.chroma) * np.einsum("hwc,c->hw", noise, pixels.LUMA)[..., None]
+    strength: Strength = _WHOLE
+    white: float | None = None
+    channel_axis: ChannelAxis = "auto"
+    maps: int = 0  # 1 for sigma, 2 for the error too
+    step: int = 1  # between the maps' samples, for one picture whose channels come last
+    stack: list[np.ndarray] | None = None  # some HWC planes of the stack that this picture belongs to
+    field: Field | None = None  # a randomised level map, for a generator
 
 
 class Denoiser:
     """A model, ready for any number of pictures, from any number of threads.
 
-    `model` is a bundled model's name or a model file. `device` is "cpu", or "cuda", "cuda:N" or "mps" where
-    PyTorch is installed. `precision` is "auto" (bfloat16 where the CPU has it), "float32" or "bfloat16".
-    `threads` defaults to every core that the process may use.
+    `model` is a bundled model's name or a model file. By default it is "photo" for colour pictures and "mono" for all
+    else. `device` is "cpu", or "cuda", "cuda:N" or "mps" where PyTorch is installed. `precision` is "auto" (bfloat16
+    where the CPU has it), "float32" or "bfloat16". `threads` defaults to every core that the process may use.
     """
 
     def __init__(
@@ -63,8 +61,23 @@ class Denoiser:
         precision: str = "auto",
         threads: int | None = None,
     ) -> None:
-        self.model = Model(model or DEFAULT, device=device, precision=precision, threads=threads)
+        self._open = partial(Model, device=device, precision=precision, threads=threads)
+        self._chooses = not model
+        self.model = self._open(model or DEFAULT)
         self._workers = ThreadPoolExecutor(self.model.threads, "ungrain")
+
+    @cached_property
+    def _mono(self) -> Model:
+        return self._open(MONO)
+
+    @property
+    def name(self) -> str:
+        return f"{DEFAULT}, {MONO}" if self._chooses else self.model.name
+
+    @cached_property
+    def digest(self) -> str:
+        """Stands for the weights of every model that this may use."""
+        return hashlib.sha256(self.model.onnx + (locate(MONO).read_bytes() if self._chooses else b"")).hexdigest()[:16]
 
     def denoise(
         self,
@@ -73,19 +86,22 @@ class Denoiser:
         strength: float = 1,
         chroma: float | None = None,
         white: float | None = None,
-        channel_axis: int | None = None,
+        channel_axis: ChannelAxis = "auto",
+        out: np.ndarray | None = None,
         progress: Progress | None = None,
     ) -> np.ndarray:
         """`image` without its noise, in the same shape, dtype and units.
 
-        image: height x width, or with 1 to 4 channels (2 and 4 end in straight alpha); integers or floats.
+        image: a picture or a stack of them, as integers or floats. A last axis of 1 to 4 holds channels (2 and 4 end
+            in straight alpha); rows and columns are the last two other axes.
         strength: the share of the noise to remove, from 0 (the input, exactly) to 1.
         chroma: that share for colour noise alone; by default, `strength`.
         white: the value of full white; by default it is found from the dtype and the values.
-        channel_axis: the axis that holds the channels, if not the last.
+        channel_axis: the axis that holds any number of channels, or None if there is none.
+        out: another array of the same shape and dtype, for the result; a memory map, if the stack is a large one.
         progress: called with each further share of the work that is done; the shares sum to 1.
         """
-        return self._run(image, Strength.of(strength, chroma), white, channel_axis, progress, maps=0)[0]
+        return self.apply(image, Request(Strength.of(strength, chroma), white, channel_axis), progress, out)[0]
 
     def run(
         self,
@@ -94,116 +110,112 @@ class Denoiser:
         strength: float = 1,
         chroma: float | None = None,
         white: float | None = None,
-        channel_axis: int | None = None,
+        channel_axis: ChannelAxis = "auto",
         progress: Progress | None = None,
     ) -> Result:
         """As `denoise`, with a map of the noise and an error bar."""
-        return Result(*self._run(image, Strength.of(strength, chroma), white, channel_axis, progress, maps=2))
+        return Result(*self.apply(image, Request(Strength.of(strength, chroma), white, channel_axis, maps=2), progress))
 
-    def with_sigma(
-        self,
-        image: ArrayLike,
-        strength: Strength,
-        *,
-        white: float | None = None,
-        step: int = 1,
-        progress: Progress | None = None,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The image and `sigma[::step, ::step]`, in less memory than `run` takes. Channels come last."""
-        clean, sigma = self._run(image, strength, white, None, progress, maps=1, step=step)
-        return clean, sigma
-
-    def with_field(
-        self, image: np.ndarray, field: Field, *, white: float | None, progress: Progress | None
-    ) -> np.ndarray:
-        """The image as a generator renders it for a randomised level map. Channels come last."""
-        return self._run(image, Strength(1, 1), white, None, progress, maps=0, field=field)[0]
-
-    def _run(
-        self,
-        image: ArrayLike,
-        strength: Strength,
-        white: float | None,
-        channel_axis: int | None,
-        progress: Progress | None,
-        *,
-        maps: int,
-        step: int = 1,
-        field: Field | None = None,
+    def apply(
+        self, image: ArrayLike, request: Request, progress: Progress | None = None, out: np.ndarray | None = None
     ) -> list[np.ndarray]:
+        """The image, and the maps asked for. This is for ungrain's own commands."""
         array = np.asarray(image)
-        picture = pixels.channels_last(array, channel_axis)
-        levels = pixels.find_range(picture, white)
-        results = [array.copy(), *(np.zeros(array[::step, ::step].shape, np.float32) for _ in range(maps))]
-        if not (maps or strength.luma or strength.chroma):
-            if progress:
-                progress(1)
+        layout = Layout.of(array, request.channel_axis)
+        pixels.check_white(request.white)
+        if out is not None and (
+            (out.shape, out.dtype) != (array.shape, array.dtype) or np.may_share_memory(out, array)
+        ):
+            raise UsageError("out must be another array, of the same shape and dtype as the image")
+        sampled = array[:: request.step, :: request.step].shape
+        results = [np.empty(array.shape, array.dtype) if out is None else out]
+        results += [np.zeros(sampled, np.float32) for _ in range(request.maps)]
+        report = progress or (lambda _: None)
+        if not (request.maps or request.strength):
+            results[0][...] = array
+            report(1)
             return results
 
-        card, threads = self.model.card, self.model.threads
-        area = int(card.tile_pixels * min(1, _FULL_TILES_IN_FLIGHT / threads))
-        tiles = tiling.plan(
-            *picture.shape[:2], alignment=card.alignment, margin=card.margin, area=area, workers=threads
-        )
-        outputs = [pixels.split_alpha(pixels.channels_last(result, channel_axis))[0] for result in results]
-        runner = self.model.runner(*(("noise", "grain") if field else OUTPUTS[: 3 if maps else 1]))
-        job = _Job(picture, levels, strength, runner, card.channels, outputs, step, field)
-        for _ in self._workers.map(job.do, tiles):
-            if progress:
-                progress(1 / len(tiles))
+        running: deque[tuple[Future[None], float]] = deque()
+
+        def finish(leaving: int) -> None:
+            while len(running) > leaving:
+                future, share = running.popleft()
+                future.result()
+                report(share)
+
+        for job, tile, share in self._tiles(layout.view(array), [*map(layout.view, results)], layout, request):
+            running.append((self._workers.submit(job.do, tile), share))
+            finish(2 * self.model.threads)
+        finish(0)
         return results
 
+    def _tiles(
+        self, view: np.ndarray, results: list[np.ndarray], layout: Layout, request: Request
+    ) -> Iterator[tuple[TileJob, tiling.Tile, float]]:
+        """Each piece of the work, with its share of the whole. The arrays' last axes are rows, columns and channels."""
+        stack, count = view.shape[:-3], view.shape[-1] - layout.alpha
+        planes = int(np.prod(stack))
+        samples = request.stack or [view[index] for index in pixels.spread([*np.ndindex(stack)], SURVEYED_PLANES)]
 
-@dataclass(frozen=True)
-class _Job:
-    picture: np.ndarray
-    levels: pixels.Range
-    strength: Strength
-    runner: Runner
-    channels: int  # the network's
-    outputs: list[np.ndarray]  # the image's colour channels, which start as the input's; then perhaps sigma, and error
-    step: int  # between the maps' samples
-    field: Field | None
+        def alpha_of(picture: np.ndarray) -> np.ndarray | None:
+            return picture[..., -1:] if layout.alpha else None
 
-    def do(self, tile: tiling.Tile) -> None:
-        seen, kept, inner = zip(tile.rows, tile.columns, strict=True)
-        colour, alpha = pixels.split_alpha(self.picture[seen])
-        unit, holes = pixels.to_unit(colour, self.levels), pixels.find_holes(colour, alpha)
-        if holes is not None:
-            unit = pixels.fill_holes(unit, holes)
-        padding = [(0, span.stop - span.start - extent) for span, extent in zip(seen, unit.shape, strict=False)]
-        if np.any(padding):
-            unit = np.pad(unit, [*padding, (0, 0)], "reflect")
+        middle = samples[len(samples) // 2]
+        model = self._model_for(middle[..., :count], alpha_of(middle), layout)
+        card, threads = model.card, model.threads
+        groups = [slice(0, 3)] if count == 3 and not card.relative else [slice(c, c + 1) for c in range(count)]
+        tiles = tiling.plan(
+            *view.shape[-3:-1],
+            alignment=card.alignment,
+            margin=card.margin,
+            area=int(card.tile_pixels * min(1, _FULL_TILES_IN_FLIGHT / threads)),
+            workers=1 if planes * len(groups) >= threads or request.stack else threads,
+        )
+        runner = model.runner(*(("noise", "grain") if request.field else OUTPUTS[: 3 if request.maps else 1]))
 
-        inputs = [unit, self.field(seen, unit)] if self.field else [unit]
-        noise, *maps = (output[inner] for output in self._infer(*inputs))
-        if self.field:
-            noise = noise - maps.pop()
-        image, removed = self.outputs[0][kept], self.strength.share_of(noise)
-        if self.strength.luma or self.strength.chroma:
-            pixels.subtract(colour[inner], removed, self.levels, out=image, free=self.field is not None)
-        if holes is not None:
-            np.copyto(image, colour[inner], where=holes[inner])
+        for group in groups:
+            scale = scaling.Scale([(s[..., group], alpha_of(s)) for s in samples], request.white, card.relative)
+            for index in np.ndindex(stack):
+                colour, alpha = view[index][..., group], alpha_of(view[index])
+                if alpha is not None:
+                    results[0][index][..., -1:] = alpha
+                outputs = [result[index][..., group] for result in results]
+                levels, noise = scale.of(colour, alpha)
+                limits = _limits(colour, alpha, levels, request)
+                job = TileJob(
+                    colour,
+                    alpha,
+                    levels,
+                    limits,
+                    noise,
+                    request.strength,
+                    runner,
+                    card.channels,
+                    outputs,
+                    request.step,
+                    request.field,
+                )
+                for tile in tiles:
+                    yield job, tile, 1 / (len(tiles) * planes * len(groups))
 
-        if len(self.outputs) > 2:  # rounding, and noise that is left in on purpose, are error too
-            rounding = 0 if colour.dtype.kind == "f" else 1 / 12 / self.levels.span**2
-            maps[1] = np.sqrt(maps[1] ** 2 + (noise - removed) ** 2 + rounding)
-        sampled = tuple(slice(-span.start % self.step, None, self.step) for span in kept)
-        place = tuple(slice(-(-span.start // self.step), -(-span.stop // self.step)) for span in kept)
-        for output, values in zip(self.outputs[1:], maps, strict=False):
-            with np.errstate(over="ignore", invalid="ignore"):  # float64 units may pass float32's range
-                np.multiply(values[sampled], self.levels.span, out=output[place])
-            if holes is not None:
-                output[place][holes[inner][sampled]] = np.nan
+    def _model_for(self, colour: np.ndarray, alpha: np.ndarray | None, layout: Layout) -> Model:
+        if self._chooses and (needs_mono(colour, alpha) or (layout.named and scaling.are_unrelated(colour))):
+            return self._mono
+        return self.model
 
-    def _infer(self, *inputs: np.ndarray) -> list[np.ndarray]:
-        if inputs[0].shape[2] == self.channels:
-            return self.runner(*inputs)
-        if self.channels == 3:  # a grey picture is a colour one with equal channels
-            outputs = self.runner(*(each.repeat(3, 2) for each in inputs))
-            return [np.einsum("hwc,c->hw", output, pixels.LUMA)[..., None] for output in outputs]
-        planes = [self.runner(*(each[..., channel, None] for each in inputs)) for channel in range(3)]
-        return [np.concatenate(outputs, 2) for outputs in zip(*planes, strict=True)]
+
+def _limits(
+    colour: np.ndarray, alpha: np.ndarray | None, levels: pixels.Range, request: Request
+) -> pixels.Range | None:
+    """Measurements, and floats that get new noise, are not clipped. Unsigned values keep to their depth."""
+    if levels.open:
+        return pixels.find_range(colour, request.white, alpha) if colour.dtype.kind == "u" else None
+    return None if request.field and colour.dtype.kind == "f" else levels
+
+
+def needs_mono(colour: np.ndarray, alpha: np.ndarray | None = None) -> bool:
+    return colour.shape[2] != 3 or scaling.is_faint(colour, alpha)
 
 
 def denoise(
@@ -213,19 +225,21 @@ def denoise(
     strength: float = 1,
     chroma: float | None = None,
     white: float | None = None,
-    channel_axis: int | None = None,
+    channel_axis: ChannelAxis = "auto",
+    out: np.ndarray | None = None,
 ) -> np.ndarray:
     """`image` without its noise, in the same shape, dtype and units. See `Denoiser.denoise` for the options."""
-    denoiser = shared(model or DEFAULT)
-    return denoiser.denoise(image, strength=strength, chroma=chroma, white=white, channel_axis=channel_axis)
+    return shared(model).denoise(
+        image, strength=strength, chroma=chroma, white=white, channel_axis=channel_axis, out=out
+    )
 
 
-def shared(model: str | Path) -> Denoiser:
+def shared(model: str | Path | None) -> Denoiser:
     """A denoiser that stays loaded between calls, until its file changes."""
-    path = locate(model).resolve()
-    return _loaded(path, path.stat().st_mtime_ns)
+    path = locate(model).resolve() if model else None
+    return _loaded(path, path.stat().st_mtime_ns if path else 0)
 
 
 @lru_cache(maxsize=3)
-def _loaded(path: Path, modified: int) -> Denoiser:
+def _loaded(path: Path | None, modified: int) -> Denoiser:
     return Denoiser(path)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from ungrain import files, pixels
 from ungrain.errors import FileError, UsageError, cause
 
 Pair = tuple[Path, Path]  # noisy, clean
+Scene = list[tuple[np.ndarray, pixels.Range]]  # the HWC colour channels of each picture of it, with their range
 
 
 def walk(folder: Path, unreadable: Callable[[OSError], object], excluded: Path | None = None) -> Iterator[Path]:
@@ -58,23 +60,56 @@ def sidd_pairs(folder: Path) -> list[Pair]:
 
 def read_frame(path: Path) -> files.Frame:
     """A file's first image, which must be grey or RGB."""
+    with _opened(path) as frames:
+        return frames[0].loaded()
+
+
+def read_alike(paths: Sequence[Path]) -> Scene:
+    """The first image of each file of one scene."""
+    return _alike([read_frame(path) for path in paths], paths)
+
+
+def planes_alike(paths: Sequence[Path], most: int | None = None) -> Iterator[Scene]:
+    """As `read_alike`, for each plane of stacks in turn, or for up to `most` of them."""
+    with ExitStack() as stack:
+        stacks = [stack.enter_context(_opened(path)) for path in paths]
+        if len(set(map(len, stacks))) > 1:
+            raise FileError(f"{' and '.join(map(str, paths))} differ in their number of planes")
+        for frames in pixels.spread(list(zip(*stacks, strict=True)), most or len(stacks[0])):
+            yield _alike([frame.loaded() for frame in frames], paths)
+
+
+def count_planes(paths: Sequence[Path]) -> int:
+    count = 0
+    for path in paths:
+        with _opened(path) as frames:
+            count += len(frames)
+    return count
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[list[files.Frame]]:
     try:
-        frame = files.read(path).frames[0]
+        with files.opened(path) as picture:
+            frames = picture.frames[:1] if picture.animated or picture.format == "JPEG" else picture.frames
+            if any(frame.colour not in ("grey", "rgb") or frame.negative for frame in frames):
+                raise FileError("only grey and RGB pictures can be used here")
+            yield frames
     except (FileError, OSError) as error:
-        raise FileError(f"{path}: {cause(error)}") from error
-    if frame.colour not in ("grey", "rgb") or frame.negative:
-        raise FileError(f"{path}: only grey and RGB pictures can be used here")
-    return frame
+        raise FileError(cause(error) if str(path) in cause(error) else f"{path}: {cause(error)}") from error
 
 
-def read_alike(paths: Sequence[Path]) -> list[tuple[np.ndarray, pixels.Range]]:
-    """The colour channels of pictures of one scene, as HWC, with their ranges. Those of one dtype share a range."""
-    frames = [read_frame(path) for path in paths]
+def _alike(frames: list[files.Frame], paths: Sequence[Path]) -> Scene:
+    """Pictures share a range if they have one dtype, or if their values show that they have the same units."""
     arrays = [frame.samples[..., : 1 if frame.colour == "grey" else 3] for frame in frames]
     if len({array.shape[:2] for array in arrays}) > 1:
         raise FileError(f"{' and '.join(map(str, paths))} differ in size")
-    found = [(array, pixels.find_range(array, frame.white)) for array, frame in zip(arrays, frames, strict=True)]
-    return [(a, max((r for b, r in found if b.dtype == a.dtype), key=lambda r: r.span)) for a in arrays]
+    ranges = [pixels.find_range(array, frame.white) for array, frame in zip(arrays, frames, strict=True)]
+    if len(arrays) > 1:
+        first, second = (np.nan_to_num(array[::4, ::4]).mean(dtype=np.float64) for array in arrays)
+        if arrays[0].dtype == arrays[1].dtype or np.isclose(first, second, rtol=0.3, atol=0):
+            ranges = [max(ranges, key=lambda each: each.span)] * 2
+    return list(zip(arrays, ranges, strict=True))
 
 
 def _name(path: Path, folder: Path) -> str:

@@ -1,6 +1,5 @@
 """From a model's name or path to its card and a network that runs."""
 
-import hashlib
 import threading
 from functools import partial
 from pathlib import Path
@@ -11,8 +10,7 @@ from ungrain import card
 from ungrain.errors import ModelError, UsageError, needing_extra
 from ungrain.runtime import Runner, check_device, cores, cpu
 
-DEFAULT = "photo"
-GENERATOR = "ntgan"
+DEFAULT, MONO, GENERATOR = "photo", "mono", "ntgan"
 # Each is shaped like the input and in 0..1 units. Only a generator has the last, which needs a second input.
 OUTPUTS = ("noise", "sigma", "error", "grain")
 HALF = ".half"  # ends the name of each learned weight in the file, where it is stored as fp16
@@ -42,7 +40,6 @@ class Model:
         self.name = path.stem
         self.threads = threads or cores()
         self.onnx = path.read_bytes()
-        self.digest = hashlib.sha256(self.onnx).hexdigest()[:16]
         try:
             text = cpu.metadata(self.onnx, card.KEY)
             if text is None:

@@ -1,7 +1,7 @@
 """Between a user's pixels, in their own type and units, and the network's float32 in 0..1."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -9,36 +9,25 @@ from ungrain.errors import UsageError
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
+_Item = TypeVar("_Item")
 _DEPTHS = (8, 10, 12, 14, 16, 20, 24, 32, 48, 64)
 _SAMPLES = 256  # along each axis, to find a float picture's range
-_NETWORK_RANGE = (-1.5, 2.5)  # all that training showed it: 0..1 with the strongest noise
+_LOWEST, _HIGHEST, _HIGHEST_OPEN = -1.5, 2.5, 6  # all that training shows a network
 
 
 class Range(NamedTuple):
     black: float
     white: float
+    open: bool = False  # values may lie any distance above white, where the network sees their logarithm
 
     @property
     def span(self) -> float:
         return self.white - self.black
 
 
-def channels_last(array: np.ndarray, channel_axis: int | None) -> np.ndarray:
-    """`array` as an HWC view."""
-    if array.dtype.kind not in "uif":
-        raise UsageError(f"pixels must be integers or floats, not {array.dtype}")
-    if array.size == 0:
-        raise UsageError(f"the picture is empty: its shape is {array.shape}")
-    if array.ndim == 2 and channel_axis is None:
-        return array[..., None]
-    if array.ndim == 3 and channel_axis in (None, *range(-3, 3)):
-        view = array if channel_axis is None else np.moveaxis(array, channel_axis, -1)
-        if view.shape[2] <= 4:
-            return view
-    raise UsageError(
-        f"cannot take shape {array.shape} with channel_axis={channel_axis} as one picture: give height x width, or "
-        "three axes of which the last, or channel_axis, holds 1 to 4 channels; denoise a stack plane by plane"
-    )
+def spread(items: list[_Item], most: int) -> list[_Item]:
+    """Up to `most` of the items, evenly from first to last."""
+    return items if len(items) <= most else [items[i] for i in np.linspace(0, len(items) - 1, most).astype(int)]
 
 
 def middle(picture: np.ndarray, side: int) -> np.ndarray:
@@ -50,15 +39,18 @@ def split_alpha(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
     return (picture, None) if picture.shape[2] % 2 else (picture[..., :-1], picture[..., -1:])
 
 
-def find_range(picture: np.ndarray, white: float | None = None) -> Range:
+def check_white(white: float | None) -> None:
+    if white is not None and not 0 < white < math.inf:
+        raise UsageError(f"white must be a positive number, not {white}")
+
+
+def find_range(picture: np.ndarray, white: float | None = None, alpha: np.ndarray | None = None) -> Range:
     """The values that stand for black and white in an HWC picture. docs/python.md states the rule."""
     if white is not None:
-        if not 0 < white < math.inf:
-            raise UsageError(f"white must be a positive number, not {white}")
         return Range(0, white)
     if picture.dtype == np.uint8:
         return Range(0, 255)
-    colour, alpha = split_alpha(picture)
+    colour, alpha = split_alpha(picture) if alpha is None else (picture, alpha)
     if picture.dtype.kind != "f":
         shown = True if alpha is None else alpha != 0
         low = 0 if picture.dtype.kind == "u" else int(colour.min(initial=0, where=shown))
@@ -92,14 +84,30 @@ def _working_type(dtype: np.dtype) -> np.dtype:
 
 def to_unit(pixels: np.ndarray, levels: Range) -> np.ndarray:
     """As float32, with black at 0 and white at 1. Whatever is not finite stays so."""
-    with np.errstate(over="ignore", invalid="ignore"):
+    unit = scaled(pixels, levels)
+    if levels.open:
+        above = unit > 1
+        unit[above] = 1 + np.log(unit[above])
+    if levels.open or pixels.dtype != np.uint8:
+        unit.clip(_LOWEST, _HIGHEST_OPEN if levels.open else _HIGHEST, out=unit)
+    return unit.astype(np.float32, copy=False)
+
+
+def noise_gain(pixels: np.ndarray, levels: Range) -> np.ndarray:
+    """What a network's outputs are multiplied by under an open range. Above white it grows as photon noise does.
+
+    The network gives the noise itself, not that of the logarithm. So nothing is inverted, and no flux is bent.
+    """
+    return np.sqrt(np.fmin(np.fmax(scaled(pixels, levels), 1), 1e12)).astype(np.float32, copy=False)
+
+
+def scaled(pixels: np.ndarray, levels: Range) -> np.ndarray:
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         unit = pixels.astype(_working_type(pixels.dtype), order="C")
         if levels.black:
             unit -= levels.black
         unit /= levels.span
-        if pixels.dtype != np.uint8:
-            unit.clip(*_NETWORK_RANGE, out=unit)
-    return unit.astype(np.float32, copy=False)
+    return unit
 
 
 def find_holes(colour: np.ndarray, alpha: np.ndarray | None) -> np.ndarray | None:
@@ -133,22 +141,18 @@ def sum_around(values: np.ndarray, reach: int) -> np.ndarray:
     return total
 
 
-def subtract(pixels: np.ndarray, noise: np.ndarray, levels: Range, out: np.ndarray, *, free: bool = False) -> None:
-    """Write `pixels` less `noise` (in 0..1 units) to `out`.
-
-    No value leaves the range, or goes further out of it, unless the pixels are floats and `free`.
-    """
+def subtract(pixels: np.ndarray, noise: np.ndarray, span: float, within: Range | None, out: np.ndarray) -> None:
+    """Write `pixels` less `noise * span` to `out`. No value leaves the range `within`, or goes further out of it."""
     working = _working_type(pixels.dtype)
     with np.errstate(over="ignore", invalid="ignore"):
-        result = np.multiply(noise, -levels.span, dtype=working)
+        result = np.multiply(noise, -span, dtype=working)
         result += pixels
         limits = np.finfo(pixels.dtype) if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype)
-        low, high = (working.type(value) for value in (levels.black, min(levels.white, float(limits.max))))
+        ends = (within.black, within.white) if within else (limits.min, limits.max)
+        low, high = (working.type(value) for value in (ends[0], min(ends[1], float(limits.max))))
         if pixels.dtype.kind != "f" and pixels.itemsize == 8:  # the largest such integer rounds up as a float
             high = np.nextafter(high, 0)
-        if free and pixels.dtype.kind == "f":
-            result.clip(limits.min, limits.max, out=result)
-        elif (levels.black, levels.white) == (limits.min, limits.max):
+        if ends == (limits.min, limits.max):
             result.clip(low, high, out=result)
         else:
             result.clip(np.minimum(pixels, low), np.maximum(pixels, high), out=result)

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from ungrain import denoiser, pixels
-from ungrain.denoiser import Denoiser, Progress
+from ungrain.denoiser import Denoiser, Progress, Request
 from ungrain.errors import UsageError
+from ungrain.layout import ChannelAxis, one_picture
 from ungrain.model import GENERATOR
 from ungrain.noise import flats
 from ungrain.noise.field import Field, Place
@@ -18,6 +19,7 @@ from ungrain.noise.profile import Profile
 
 _SIDE = 32  # of the patches that a noise's grain is measured on
 _MOST_BLOCKS = 12
+_UNKNOWN = 1.6  # flat patches this much noisier than S-Net says hold a noise that it does not know
 
 Wanted = Profile | np.ndarray  # another picture's noise, or a map of levels as HWC in 0..1 units
 
@@ -30,7 +32,7 @@ def transfer(
     seed: int = 0,
     model: str | Path | None = None,
     white: float | None = None,
-    channel_axis: int | None = None,
+    channel_axis: ChannelAxis = "auto",
 ) -> np.ndarray:
     """`image` with its own noise replaced, in the same shape, dtype and units. Give `like` or `sigma`.
 
@@ -44,11 +46,12 @@ def transfer(
         raise UsageError("give either like or sigma")
     generator = denoiser.shared(model or GENERATOR)
     check(generator, seed)
+    pixels.check_white(white)
     array = np.asarray(image)
-    picture = pixels.channels_last(array, channel_axis)
+    picture = one_picture(array, channel_axis)
 
     def laid_out(values: np.ndarray) -> np.ndarray:
-        return pixels.channels_last(values, channel_axis if values.ndim == 3 else None)
+        return one_picture(values, channel_axis if values.ndim == 3 else None)
 
     wanted: Wanted
     if like is not None:
@@ -59,7 +62,7 @@ def transfer(
             laid_out(values if values.ndim else values.reshape(1, 1)), pixels.find_range(picture, white).span
         )
     result = np.empty_like(array)
-    pixels.channels_last(result, channel_axis)[...] = render(generator, picture, wanted, seed, white)
+    one_picture(result, channel_axis)[...] = render(generator, picture, wanted, seed, white)
     return result
 
 
@@ -91,7 +94,11 @@ def measure(generator: Denoiser, picture: np.ndarray, white: float | None = None
     found = flats.find(parts, _SIDE)
     if not len(found.doubt):
         return Profile.silent(parts[0].shape[2])
-    return Profile.measure(flats.purest(found).noise, power**2, brightness)
+    noise, base, _ = flats.purest(found)
+    estimated = Profile.measure(noise, power**2, brightness)
+    if np.mean(noise**2) > _UNKNOWN**2 * np.mean(estimated.level_at(base) ** 2):
+        return Profile.measure(noise, noise**2, base)
+    return estimated
 
 
 def render(
@@ -112,7 +119,7 @@ def render(
         field = Field(seeds, lambda _, tile: noise.level_at(_softened(tile)), noise.kernel(), picture.dtype.kind != "f")
     else:
         field = Field(seeds, _sampler(wanted, colour.shape), None, picture.dtype.kind != "f")
-    return generator.with_field(picture, field, white=white, progress=progress)
+    return generator.apply(picture, Request(white=white, field=field), progress)[0]
 
 
 def _softened(tile: np.ndarray) -> np.ndarray:

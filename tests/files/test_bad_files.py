@@ -54,7 +54,7 @@ def test_a_cut_anywhere_is_refused(save, capfd, caplog, name):
     [
         (b"", "empty"),
         (b"[.ShellClassInfo]", "not a picture"),
-        (b"SIMPLE  =                    T".ljust(2880), "FITS files are not supported"),
+        (b"SIMPLE  =                    T".ljust(2880), "FITS data is damaged"),
         (GOOD["a.png"][:-40] + bytes(8) + GOOD["a.png"][-32:], "damaged"),
     ],
     ids=["empty", "text", "fits", "checksum"],
@@ -119,7 +119,7 @@ def test_pages_count_together(save, monkeypatch):
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
-@pytest.mark.parametrize("format", sorted(set(files.WRITABLE.values())))
+@pytest.mark.parametrize("format", sorted(set(files.WRITABLE.values()) - {"FITS"}))
 def test_a_full_disk_is_an_os_error(save, format):
     with pytest.raises(OSError) as caught:
         files.write(files.read(save("a.jpg", GOOD["a.jpg"])), Path("/dev/full"), format, RECORD)

@@ -14,12 +14,20 @@ pytestmark = pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus is not a
 
 REFUSED = {
     "TSeries-camp-005_Cycle00001_Ch1_000001.ome.tif": "sibling",
-    "WFPC2u5780205r_c0fx.fits": "FITS",
-    "m13.fits": "FITS",
 }
 # ExifTool's groups that describe a container or a thumbnail, and its tags that describe how pixels are stored.
 CONTAINERS = ("SourceFile", "ExifTool", "File:", "QuickTime", "Meta:", "RIFF", "Jpeg2000", "IFD1", "MPImage", "Adobe:")
-STORAGE = ("Strip", "TileOffsets", "TileByte", "Compression", "Predictor", "FillOrder", "Interlace", "Thumbnail")
+STORAGE = (
+    "Strip",
+    "TileOffsets",
+    "TileByte",
+    "Compression",
+    "Predictor",
+    "FillOrder",
+    "FITS:History",
+    "Interlace",
+    "Thumbnail",
+)
 PALETTE = ("Palette", "ColorMap", "ColorType", "BitDepth", "BitsPer", "SamplesPer", "Photometric", "Transparency")
 
 
@@ -32,8 +40,10 @@ def results(tmp_path_factory):
     for source in sorted(CORPUS.glob("*/*")):
         assert source.suffix.lower() in files.SUFFIXES
         if source.name not in REFUSED:
-            output, picture = folder / (source.name + files.output_suffix(source)), files.read(source)
-            results[source] = picture, output, files.write(files.transform(picture, identity), output, None, RECORD)
+            output = folder / (source.name + files.output_suffix(source))
+            with files.opened(source) as picture:
+                notes = files.write(files.transform(picture, identity), output, None, RECORD)
+            results[source] = files.read(source), output, notes
     return results
 
 

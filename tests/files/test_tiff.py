@@ -123,9 +123,12 @@ def test_an_ome_file_needs_its_siblings(path):
 
 
 @pytest.mark.parametrize("imagej", [False, True])
-def test_planes_without_pages_are_refused_not_lost(path, imagej):
-    tifffile.imwrite(path, np.zeros((5, 8, 8), np.uint8), imagej=imagej, truncate=True)
-    with pytest.raises(FileError, match="more planes than"):
+def test_planes_without_pages_are_read_and_never_made_up(path, imagej):
+    stack = np.arange(5 * 8 * 8, dtype=np.uint16).reshape(5, 8, 8)
+    tifffile.imwrite(path, stack, imagej=imagej, truncate=True)
+    assert np.array_equal([frame.pixels for frame in files.read(path).frames], stack)
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(FileError, match="cut off"):
         files.read(path)
 
 

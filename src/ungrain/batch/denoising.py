@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +12,10 @@ from ungrain import files
 from ungrain.batch import noise_map
 from ungrain.batch.job import Product, model_record
 from ungrain.batch.plan import Job
-from ungrain.denoiser import Denoiser, Progress, Strength
-from ungrain.pixels import middle, split_alpha
+from ungrain.denoiser import SURVEYED_PLANES, Denoiser, Progress, Request
+from ungrain.pixels import middle, split_alpha, spread
+from ungrain.scaling import likeness
+from ungrain.tile_job import Strength
 
 _SUMMARY_SAMPLES = 250_000  # of the noise map, over all frames
 _SUMMARY_SIDE = 1024
@@ -34,35 +38,45 @@ class Denoising:
         return [job.target, *(job.map_targets if self.noise_map else ())]
 
     def apply(self, picture: files.Picture, progress: Progress) -> Product:
-        clean, maps = self._denoised(picture, progress)
-        drawn = noise_map.pictures(picture, maps, self.white) if self.noise_map else []
-        return Product([(clean, {}), *drawn], noise_map.summary(maps) if self.summary else None)
-
-    def _denoised(self, picture: files.Picture, progress: Progress) -> tuple[files.Picture, list[np.ndarray]]:
-        """The clean picture and, if they are wanted, each frame's noise map: whole, or a sample for the summary."""
-        strength, mapping = self.strength, self.noise_map or self.summary
         total = sum(frame.pixels.size for frame in picture.frames)
-        step = 1 if self.noise_map else math.ceil(math.sqrt(total / _SUMMARY_SAMPLES))
-        maps = {id(frame.pixels): np.empty(0) for frame in picture.frames if mapping}
+        if len(picture.frames) == 1:
+            picture = replace(picture, frames=[picture.frames[0].loaded()])
+        first, mapping = picture.frames[0], self.noise_map or self.summary
+        known: list[np.ndarray] = []  # a lone frame's noise map, which then costs no second pass
 
-        def denoise(pixels: np.ndarray, *, white: float | None) -> np.ndarray:
-            def advance(share: float) -> None:
-                progress(share * pixels.size / total)
-
-            if id(pixels) not in maps:
-                return self.denoiser.denoise(
-                    pixels, strength=strength.luma, chroma=strength.chroma, white=white, progress=advance
-                )
-            clean, sigma = self.denoiser.with_sigma(pixels, strength, white=white, step=step, progress=advance)
-            maps[id(pixels)] = split_alpha(np.atleast_3d(sigma))[0]
+        def denoise(pixels: np.ndarray, *, white: float | None, samples: list[np.ndarray]) -> np.ndarray:
+            as_stored = samples and (samples[0].dtype, samples[0].shape[2]) == (pixels.dtype, (*pixels.shape, 1)[2])
+            request = Request(self.strength, white, stack=samples if as_stored and white != 1 else None)
+            if mapping and len(picture.frames) == 1 and pixels is first.pixels:
+                step = 1 if self.noise_map else math.ceil(math.sqrt(total / _SUMMARY_SAMPLES))
+                request = replace(request, maps=1, step=step)
+            clean, *maps = self.denoiser.apply(pixels, request, lambda share: progress(share * pixels.size / total))
+            known.extend(split_alpha(np.atleast_3d(sigma))[0] * first.unit for sigma in maps)
             return clean
 
         def sigma_of(pixels: np.ndarray, *, white: float | None) -> np.ndarray:
-            return self.denoiser.with_sigma(pixels, Strength(0, 0), white=white, progress=lambda _: progress(0))[1]
+            return self.denoiser.apply(pixels, Request(Strength(0, 0), white, maps=1), lambda _: progress(0))[1]
 
-        clean = files.transform(picture, denoise, self.white)
-        for frame in picture.frames if mapping else ():
-            if not maps[id(frame.pixels)].size:  # CMYK and the like, which the denoiser saw in another form
-                part = frame if self.noise_map else replace(frame, pixels=middle(frame.pixels, _SUMMARY_SIDE))
-                maps[id(frame.pixels)] = files.noise_map(part, sigma_of, self.white)
-        return clean, list(maps.values())
+        def map_of(frame: files.Frame, side: int | None = None) -> np.ndarray:
+            if known:
+                return known[0]
+            frame = frame.loaded()
+            part = replace(frame, pixels=middle(frame.pixels, side)) if side else frame
+            return files.noise_map(part, sigma_of, self.white).astype(np.float32, copy=False)
+
+        results = []
+        for _, group in groupby(picture.frames, lambda frame: (frame.series, frame.pixels.shape, frame.pixels.dtype)):
+            stack = replace(picture, frames=list(group))
+            results.append(files.transform(stack, partial(denoise, samples=_samples(stack.frames)), self.white))
+        notes = tuple(note for result in results for note in result.notes)
+        clean = replace(picture, frames=[frame for result in results for frame in result.frames], notes=notes)
+
+        drawn = noise_map.pictures(picture, map_of, self.white) if self.noise_map else []
+        sampled = [map_of(frame, _SUMMARY_SIDE) for frame in spread(picture.frames, 5)] if self.summary else []
+        return Product([(clean, {}), *drawn], noise_map.summary(sampled) if sampled else None)
+
+
+def _samples(frames: list[files.Frame]) -> list[np.ndarray]:
+    """Small likenesses of a few planes of a stack, from which its scaling is found."""
+    plain = len(frames) > 1 and frames[0].white != 1 and not (frames[0].key or frames[0].negative or frames[0].mosaic)
+    return [likeness(frame.loaded().samples) for frame in spread(frames, SURVEYED_PLANES)] if plain else []

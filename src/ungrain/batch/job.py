@@ -33,7 +33,7 @@ class Task(Protocol):
 
 
 def model_record(denoiser: Denoiser) -> dict[str, str]:
-    return {"model": ascii(denoiser.model.name)[1:-1], "weights": denoiser.model.digest}
+    return {"model": ascii(denoiser.name)[1:-1], "weights": denoiser.digest}
 
 
 def do(job: Job, task: Task, progress: Progress, *, overwrite: bool, done: str) -> Outcome:
@@ -45,12 +45,11 @@ def do(job: Job, task: Task, progress: Progress, *, overwrite: bool, done: str) 
         if not missing:
             return Outcome(job.source, job.target, "already done")
 
-        picture, notes = files.read(job.source), []
-        with ExitStack() as stack:
+        notes = []
+        with ExitStack() as stack, files.opened(job.source) as picture:  # the input closes before it may be replaced
             partials = {path: stack.enter_context(replacing(path)) for path in missing}
             partials[missing[0]].touch()  # so that an unwritable folder fails before the work, not after
             product = task.apply(picture, progress)
-            del picture
             for path, (output, more) in zip(targets, product.outputs, strict=True):
                 if path in partials:
                     notes += files.write(
@@ -68,7 +67,7 @@ def _digest(source: Path) -> str:
     if source.exists() and not source.is_file():
         raise FileError("not an ordinary file")
     with source.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+        return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
 
 
 def _is_done(target: Path, source: Path, record: dict[str, str], overwrite: bool) -> bool:
@@ -93,7 +92,9 @@ def _is_done(target: Path, source: Path, record: dict[str, str], overwrite: bool
 
 def _decodes(path: Path) -> bool:
     try:
-        files.read(path)
+        with files.opened(path) as picture:
+            for frame in picture.frames:
+                frame.loaded()
     except FileError:
         return False
     return True

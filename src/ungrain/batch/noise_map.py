@@ -1,31 +1,42 @@
 """A file's noise maps, one HWC array a frame, as pictures and as a summary."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ungrain import files, heatmap
 from ungrain.files.metadata.exif import Exif
+from ungrain.files.picture import CHANNELS
 
 _COLOURS = {1: "grey", 3: "rgb", 4: "cmyk"}
 _SHOWN_SIDE = 1600
 
 
 def pictures(
-    picture: files.Picture, maps: list[np.ndarray], white: float | None
+    picture: files.Picture, map_of: Callable[[files.Frame], np.ndarray], white: float | None
 ) -> list[tuple[files.Picture, dict[str, str]]]:
     """A float TIFF that lies exactly over the picture, and the first frame's map, upright and in colour.
 
     Each comes with the `span` of its record: the range that its values are measured in, or why there is none.
     """
-    first = picture.frames[0]
+    first = picture.frames[0].loaded()
     metadata = files.Metadata(exif=Exif().with_orientation(first.orientation) if first.orientation > 1 else Exif())
-    frames = [
-        files.Frame(sigma.squeeze(2) if sigma.shape[2] == 1 else sigma, _COLOURS[sigma.shape[2]], metadata=metadata)
-        for sigma in maps
-    ]
+    shown = map_of(first)
+
+    def frame_of(source: files.Frame) -> files.Frame:
+        count = CHANNELS[source.colour]
+        shape = (*source.pixels.shape[:2], count)[: 2 + (count > 1)]
+
+        def load() -> np.ndarray:
+            return (shown if source is picture.frames[0] else map_of(source)).reshape(shape)
+
+        return files.Frame(files.defer(shape, np.dtype(np.float32), load), _COLOURS[count], metadata=metadata)
+
+    frames = [frame_of(frame) for frame in picture.frames]
     span = files.span(first, white) or "the map of a picture in linear light"
 
-    step = -(-max(maps[0].shape[:2]) // _SHOWN_SIDE)
-    values = files.turned(np.sqrt(np.square(maps[0][::step, ::step], dtype=np.float64).mean(2)), first.orientation, 1)
+    step = -(-max(shown.shape[:2]) // _SHOWN_SIDE)
+    values = files.turned(np.sqrt(np.square(shown[::step, ::step], dtype=np.float64).mean(2)), first.orientation, 1)
     drawn = heatmap.draw(values, heatmap.upper_end(values), "sigma, in the input's units")
     return [
         (files.Picture("TIFF", frames), {"span": str(span)}),

@@ -1,11 +1,9 @@
 """Denoise pictures, or folders of them."""
 
 import argparse
-import math
 from pathlib import Path
 
 from ungrain.cli import batch_run, model_options
-from ungrain.errors import UsageError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,11 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from ungrain.batch.denoising import Denoising
-    from ungrain.denoiser import Strength
+    from ungrain.pixels import check_white
+    from ungrain.tile_job import Strength
 
     strength = Strength.of(options.strength, options.chroma)
-    if options.white is not None and not 0 < options.white < math.inf:
-        raise UsageError(f"--white must be a positive number, not {options.white}")
+    check_white(options.white)
     denoiser = model_options.denoiser(options)
     task = Denoising(denoiser, strength, options.white, options.noise_map, summary=options.json)
     return batch_run.run(options, task, denoiser.model.threads, done="denoised", skip_denoised=True)

@@ -54,7 +54,7 @@ def run(options: argparse.Namespace) -> int:
     for line in tables.lines(results):
         result(line)
 
-    name = denoiser.model.name
+    name = denoiser.name
     for path, render in (
         (options.csv, lambda: tables.as_csv(results)),
         (options.json, lambda: tables.as_json(name, results)),

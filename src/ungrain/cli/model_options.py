@@ -7,9 +7,12 @@ if TYPE_CHECKING:
     from ungrain.denoiser import Denoiser
 
 
-def add(parser: argparse.ArgumentParser, default: str = "photo") -> None:
+def add(parser: argparse.ArgumentParser, default: str | None = None) -> None:
     parser.add_argument(
-        "--model", default=default, metavar="M", help=f"a bundled model or a model file (default: {default})"
+        "--model",
+        default=default,
+        metavar="M",
+        help=f"a bundled model or a model file (default: {default or 'photo or mono'})",
     )
     parser.add_argument("--device", default="cpu", metavar="D", help="cpu (default), or through PyTorch: cuda, mps")
     parser.add_argument("--precision", default="auto", metavar="P", help="auto (default), float32 or bfloat16")

@@ -11,12 +11,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ungrain.model import DEFAULT, Model, bundled
+    from ungrain.model import Model, bundled
 
     if options.model:
         print(json.dumps(json.loads(Model(options.model).card.to_json()), indent=2))
         return 0
     for name in bundled():
         card = Model(name).card
-        result(f"{name:10} {card.parameters / 1e6:.2f} M weights  {card.description}{' (default)' * (name == DEFAULT)}")
+        result(f"{name:10} {card.parameters / 1e6:.2f} M weights  {card.description}")
     return 0

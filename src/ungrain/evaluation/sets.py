@@ -75,12 +75,16 @@ def open_sets(
 def _real(name: str, pairs: list[folders.Pair]) -> TestSet:
     def samples() -> Iterator[Sample]:
         for pair in pairs:
-            (noisy, noisy_range), (clean, clean_range) = folders.read_alike(pair)
-            if noisy.shape != clean.shape:
-                raise FileError(f"one of {pair[0]} and {pair[1]} is grey, and the other is not")
-            yield Sample(pair[0].name, noisy, noisy_range, clean, clean_range)
+            for plane, ((noisy, noisy_range), (clean, clean_range)) in enumerate(folders.planes_alike(pair)):
+                if noisy.shape != clean.shape:
+                    raise FileError(f"one of {pair[0]} and {pair[1]} is grey, and the other is not")
+                yield Sample(_plane_name(pair[0], plane), noisy, noisy_range, clean, clean_range)
 
-    return TestSet(name, "real", len(pairs), samples)
+    return TestSet(name, "real", folders.count_planes([pair[0] for pair in pairs]), samples)
+
+
+def _plane_name(path: Path, plane: int) -> str:
+    return f"{path.name}, plane {plane + 1}" if plane else path.name
 
 
 def _synthetic(name: str, paths: list[Path], noise: str, seed: int) -> TestSet:
@@ -88,8 +92,8 @@ def _synthetic(name: str, paths: list[Path], noise: str, seed: int) -> TestSet:
 
     def samples() -> Iterator[Sample]:
         rng = np.random.default_rng(seed)
-        for path in paths:
-            ((clean, levels),) = folders.read_alike([path])
+        planes = ((_plane_name(p, n), scene) for p in paths for n, scene in enumerate(folders.planes_alike([p])))
+        for title, ((clean, levels),) in planes:
             height, width = (side // _PAPER_CROP * _PAPER_CROP or side for side in clean.shape[:2])
             clean = clean[:height, :width]
             if noise in gaussian.CASES:
@@ -97,9 +101,9 @@ def _synthetic(name: str, paths: list[Path], noise: str, seed: int) -> TestSet:
             else:
                 sigma = np.full((height, width, 1), float(noise) / 255, np.float32)
             noisy = gaussian.add(pixels.to_unit(clean, levels), sigma, rng)
-            yield Sample(path.name, noisy, pixels.Range(0, 1), clean, levels, sigma if sigma.any() else None)
+            yield Sample(title, noisy, pixels.Range(0, 1), clean, levels, sigma if sigma.any() else None)
 
-    return TestSet(name, noise, len(paths), samples)
+    return TestSet(name, noise, folders.count_planes(paths), samples)
 
 
 def _sidd_validation(folder: Path, seen_scenes: Sequence[int]) -> TestSet:

@@ -3,11 +3,12 @@
 Every function may be called from several threads at once. Codecs are imported when first used.
 """
 
+from ungrain.files.deferred import defer
 from ungrain.files.formats import SUFFIXES, WRITABLE
 from ungrain.files.limits import MAX_PIXELS, MAX_TOTAL_PIXELS
 from ungrain.files.orientation import turned
 from ungrain.files.picture import Frame, Metadata, Picture
-from ungrain.files.reading import is_denoised, output_suffix, pixel_count, read, read_record, sizes
+from ungrain.files.reading import is_denoised, opened, output_suffix, pixel_count, read, read_record, sizes
 from ungrain.files.transforming import noise_map, span, transform
 from ungrain.files.writing import write
 
@@ -19,8 +20,10 @@ __all__ = [
     "Frame",
     "Metadata",
     "Picture",
+    "defer",
     "is_denoised",
     "noise_map",
+    "opened",
     "output_suffix",
     "pixel_count",
     "read",

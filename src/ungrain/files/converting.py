@@ -61,11 +61,12 @@ def _fit_pixels(frame: Frame, capacity: Capacity, notes: list[str]) -> Frame:
     channels = CHANNELS[space] + keep_alpha
     negative = space == "cmyk" and capacity.ink
     premultiplied = frame.premultiplied and not capacity.bits
-    same_samples = (dtype, space, channels) == (source, frame.colour, frame.samples.shape[2])
+    same_samples = (dtype, space, channels) == (source, frame.colour, frame.channels)
     same_meaning = (negative, premultiplied) == (frame.negative, frame.premultiplied)
     if same_samples and same_meaning and transparent == keep_alpha and frame.bits == 8 * dtype.itemsize:
         return frame
 
+    frame = frame.loaded()
     low, level = 0.0, frame.full_scale
     if source.kind in "if" or source.itemsize > 2:
         low, level = _display_range(frame, notes)

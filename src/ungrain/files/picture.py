@@ -1,11 +1,12 @@
 """A decoded file: its pixels, what they mean, and the metadata that travels beside them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ungrain.files import deferred
 from ungrain.files.metadata import ifd
 from ungrain.files.metadata.exif import ORIENTATION, Exif
 from ungrain.files.metadata.photoshop import Resource
@@ -39,7 +40,10 @@ class Metadata:
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """One image of a file. `pixels` is HW or HWC: the colour channels, then any others."""
+    """One image of a file. `pixels` is HW or HWC: the colour channels, then any others.
+
+    In a picture from `opened`, `pixels` may be a `Deferred` that stands for the array until `loaded` is called.
+    """
 
     pixels: np.ndarray
     colour: str  # A key of CHANNELS.
@@ -48,6 +52,9 @@ class Frame:
     negative: bool = False  # Larger values are darker: ink, or min-is-white.
     key: tuple[int, ...] | None = None  # The colour that stands for a transparent pixel.
     white: int | None = None  # The largest value, where the file fixes it.
+    mosaic: bool = False  # The four pixels of each 2 x 2 cell lie under different colour filters.
+    unit: float = 1  # What a step of the stored values is worth in the units that the file states.
+    series: int = 0  # Frames of one series and shape are the planes of a stack.
     metadata: Metadata = field(default_factory=Metadata)
     native: Any = None  # What the writer of the same format needs to restore the rest.
 
@@ -56,6 +63,13 @@ class Frame:
         """A grey or RGB frame, by its number of channels; two and four end in alpha."""
         channels = np.atleast_3d(pixels).shape[2]
         return cls(pixels, "grey" if channels < 3 else "rgb", None if channels % 2 else channels - 1, **fields)
+
+    def loaded(self) -> "Frame":
+        return replace(self, pixels=deferred.values(self.pixels))
+
+    @property
+    def channels(self) -> int:
+        return self.pixels.shape[2] if len(self.pixels.shape) > 2 else 1
 
     @property
     def samples(self) -> np.ndarray:

@@ -2,41 +2,72 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
-from ungrain.errors import FileError
+from ungrain.errors import FileError, UngrainError
+from ungrain.files.deferred import Deferred, defer
 from ungrain.files.formats import READERS, WRITERS
 from ungrain.files.formats.identify import identify
 from ungrain.files.metadata import xmp
-from ungrain.files.picture import Picture
+from ungrain.files.picture import Frame, Picture
 from ungrain.files.quiet import quiet
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[BinaryIO, str]]:
-    """The open file and its format. Codecs fail in many ways on a bad file; each becomes a FileError."""
+def _decoding(name: str) -> Iterator[None]:
+    """Codecs fail in many ways on a bad file; each becomes a FileError."""
+    try:
+        with quiet():
+            yield
+    except UngrainError as error:
+        raise FileError(str(error)) from error
+    except MemoryError as error:
+        raise FileError("there is not enough memory to decode the picture") from error
+    except Exception as error:
+        detail = " ".join(str(error).split()) or type(error).__name__
+        raise FileError(f"the {name} data is damaged or of an unsupported kind ({detail})") from error
+
+
+@contextmanager
+def _identified(path: Path) -> Iterator[tuple[BinaryIO, str]]:
+    """The open file and its format."""
     if path.exists() and not path.is_file():  # Opening a pipe would wait for ever.
         raise FileError("not an ordinary file")
-    with path.open("rb") as stream, quiet():
-        name = "picture"
-        try:
+    with path.open("rb") as stream:
+        with _decoding("picture"):
             name = identify(stream)
-            stream.seek(0)
-            yield stream, name
-        except FileError:
-            raise
-        except MemoryError as error:
-            raise FileError("there is not enough memory to decode the picture") from error
-        except Exception as error:
-            detail = " ".join(str(error).split()) or type(error).__name__
-            raise FileError(f"the {name} data is damaged or of an unsupported kind ({detail})") from error
+        stream.seek(0)
+        yield stream, name
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[BinaryIO, str]]:
+    with _identified(path) as (stream, name), _decoding(name):
+        yield stream, name
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Picture]:
+    """A file whose frames may be deferred, for use within the block. Raises as `read` does."""
+    with _identified(path) as (stream, name):
+        with _decoding(name):
+            picture = READERS[name].read(stream)
+
+        def guarded(frame: Frame) -> Frame:
+            pixels = frame.pixels
+            if not isinstance(pixels, Deferred):
+                return frame
+            return replace(frame, pixels=defer(pixels.shape, pixels.dtype, _decoding(name)(pixels.load)))
+
+        yield replace(picture, frames=[guarded(frame) for frame in picture.frames])
 
 
 def read(path: Path) -> Picture:
-    """Decode a file. Raises FileError with the cause, or OSError if it cannot be opened."""
-    with _opened(path) as (stream, name):
-        return READERS[name].read(stream)
+    """Decode a whole file. Raises FileError with the cause, or OSError if it cannot be opened."""
+    with opened(path) as picture:
+        return replace(picture, frames=[frame.loaded() for frame in picture.frames])
 
 
 def sizes(path: Path) -> list[tuple[int, int]]:

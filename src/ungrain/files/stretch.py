@@ -7,6 +7,7 @@ import numpy as np
 from ungrain.files import spaces
 from ungrain.files.metadata import colour
 from ungrain.files.picture import Frame
+from ungrain.scaling import is_faint
 
 _HDR_PEAK = 4  # Noise strays past white, but not this far.
 _WINDOW = 15  # The side of the square over which the removed noise is measured.
@@ -25,7 +26,7 @@ class Stretch:
             return None
         rgb = frame.pixels[..., :3]
         linear = colour.is_linear(frame.metadata.icc or frame.metadata.implied_icc)
-        if not (linear or spaces.mostly_unit(rgb)):
+        if not (linear or spaces.mostly_unit(rgb)) or is_faint(rgb):  # the mono model scales those itself
             return None
         peak = spaces.finite_range(rgb)[1]
         values = np.abs(spaces.sample(rgb))

@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from ungrain.files import spaces
+from ungrain.files.deferred import Deferred, defer
 from ungrain.files.picture import CHANNELS, Frame, Picture
 from ungrain.files.stretch import Stretch
 from ungrain.pixels import find_range
@@ -25,9 +26,20 @@ def transform(picture: Picture, denoise: Denoise, white: float | None = None, *,
     """The picture with every frame denoised. Pixels that `denoise` does not change come back exactly.
 
     `white` overrides the white level that the file states or its values show. Without `in_blocks`, `denoise`
-    always sees whole frames.
+    always sees whole frames. A deferred frame stays deferred.
     """
-    frames = [frame if frame.white == 1 else _denoised(frame, denoise, white, in_blocks) for frame in picture.frames]
+
+    def later(frame: Frame) -> Frame:
+        def work() -> np.ndarray:
+            return _denoised(frame.loaded(), denoise, white, in_blocks).pixels
+
+        if frame.white == 1:
+            return frame
+        if isinstance(frame.pixels, Deferred):
+            return replace(frame, pixels=defer(frame.pixels.shape, frame.pixels.dtype, work))
+        return replace(frame, pixels=work())
+
+    frames = [later(frame) for frame in picture.frames]
     notes = picture.notes
     if any(frame.white == 1 for frame in picture.frames):
         notes += ("One-bit images are left as they are.",)
@@ -37,21 +49,27 @@ def transform(picture: Picture, denoise: Denoise, white: float | None = None, *,
 def noise_map(frame: Frame, sigma_of: Denoise, white: float | None = None) -> np.ndarray:
     """The noise level of a frame's colour channels, as HWC in the units that they are stored in."""
     colour = spaces.unwrap(frame, frame.samples[..., : CHANNELS[frame.colour]])
+    if frame.mosaic:
+        sigma_of = _by_filter(sigma_of)
+    if frame.key is not None:
+        colour = np.where((colour == frame.key).all(2, keepdims=True), np.nan, colour)
     if stretch := Stretch.of(frame):
         peak = spaces.finite_range(colour)[1]
         values = (colour / peak).astype(np.float32)
         return sigma_of(stretch.apply(values), white=1.0) * peak / stretch.slope(values)
     parts = [colour[..., :3], colour[..., 3:]] if frame.colour == "cmyk" else [colour]
-    return np.concatenate([sigma_of(part, white=white or _level(frame)) for part in parts], axis=2)
+    return np.concatenate([sigma_of(part, white=white or _level(frame)) for part in parts], axis=2) * frame.unit
 
 
 def span(frame: Frame, white: float | None = None) -> float | None:
     """The range from black to white in a frame's stored units. None if the model sees it through a curve."""
-    return None if Stretch.of(frame) else white or _level(frame)
+    return None if Stretch.of(frame) else (white or _level(frame)) * frame.unit
 
 
 def _denoised(frame: Frame, denoise: Denoise, white: float | None, in_blocks: bool) -> Frame:
     stated = white or frame.white
+    if frame.mosaic:
+        denoise = _by_filter(denoise)
     count = CHANNELS[frame.colour]
     stretch = Stretch.of(frame)
     plain = frame.colour in ("grey", "rgb") and frame.alpha in (None, count)
@@ -68,13 +86,29 @@ def _denoised(frame: Frame, denoise: Denoise, white: float | None, in_blocks: bo
         level = _level(frame) if white is None or frame.colour in spaces.OPPONENT else white
         if stretch:
             level = spaces.finite_range(frame.samples[..., :count])[1]
-        spans = (_spans(length, _BLOCK if in_blocks else length) for length in frame.pixels.shape[:2])
+        spans = (
+            _spans(length, _BLOCK if in_blocks and frame.colour != "grey" else length)
+            for length in frame.pixels.shape[:2]
+        )
         for (rows, own_rows), (columns, own_columns) in product(*spans):
             block = _denoised_block(frame, frame.samples[rows, columns], level, stretch, denoise)
             result.samples[rows, columns][own_rows, own_columns, :count] = block[own_rows, own_columns]
     for channel in _data_channels(frame):
         result.samples[..., channel] = denoise(frame.samples[..., channel], white=stated)
     return result
+
+
+def _by_filter(denoise: Denoise) -> Denoise:
+    """Takes a colour mosaic as four grey pictures, so that its colours do not mix."""
+
+    def each(pixels: np.ndarray, /, *, white: float | None) -> np.ndarray:
+        parts = {cell: denoise(pixels[cell[0] :: 2, cell[1] :: 2], white=white) for cell in np.ndindex(2, 2)}
+        result = np.empty(pixels.shape, parts[0, 0].dtype)
+        for (row, column), part in parts.items():
+            result[row::2, column::2] = part
+        return result
+
+    return each
 
 
 def _data_channels(frame: Frame) -> list[int]:

@@ -26,9 +26,11 @@ def write(picture: Picture, file: Path, format: str | None, record: dict[str, st
         )
     try:
         if name != picture.format or picture.output:
+            if writer.capacity is None:
+                raise FileError(f"only a {name} file can be written as {name}")
             picture, changes = convert(picture, name, writer.capacity)
             notes += changes
-        first, *others = picture.frames
+        first, *others = picture.frames if writer.streams else (frame.loaded() for frame in picture.frames)
         if first.metadata.xmp and not xmp.is_packet(first.metadata.xmp):
             notes.append(lost("the XMP, which is damaged"))
         first = replace(first, metadata=replace(first.metadata, xmp=xmp.with_record(first.metadata.xmp, record)))

@@ -20,8 +20,10 @@ ARCHITECTURES: dict[str, type[Network]] = {
 }
 
 
-def build(architecture: str, **options: Any) -> Network:
-    return ARCHITECTURES[architecture](**options)
+def build(architecture: str, relative: bool = False, **options: Any) -> Network:
+    network = ARCHITECTURES[architecture](**options)
+    network.relative = relative
+    return network
 
 
 def restore(design: dict[str, Any], weights: dict[str, np.ndarray]) -> Network:

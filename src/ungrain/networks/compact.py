@@ -113,6 +113,18 @@ class Compact(Network):
         self.margin = 6 * self.alignment
         self.tile_pixels = 40_000_000 // widths[0]
 
+    def grey_weights(self) -> dict[str, Tensor]:
+        """Weights for the one-channel network that does what this colour one does to a grey picture."""
+        weights = self.state_dict()
+        stem, reader = weights["d_net.stem.weight"], weights["s_net.0.weight"]
+        detail, coarse = stem[:, :12].unflatten(1, (3, 4)).sum(1), stem[:, 12:15].sum(1, keepdim=True)
+        weights["d_net.stem.weight"] = torch.cat([detail, coarse, stem[:, 15:]], 1)
+        weights["s_net.0.weight"] = torch.cat([reader[:, :-6], reader[:, -6:].unflatten(1, (2, 3)).sum(2)], 1)
+        for kind in ("weight", "bias"):
+            weights[f"d_net.head.{kind}"] = weights[f"d_net.head.{kind}"].unflatten(0, (3, 4)).mean(0)
+            weights[f"s_net.4.{kind}"] = weights[f"s_net.4.{kind}"].unflatten(0, (2, 3)).mean(1)
+        return weights
+
     def forward(self, noisy: Tensor) -> Posterior:
         return self.denoise(noisy)[0]
 

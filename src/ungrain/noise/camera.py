@@ -82,11 +82,14 @@ def _camera_jpeg(scene: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarra
     noise[..., 0] = grain * (level / _rms(grain))
     noise[..., 1:] = blotches * (level * log_uniform(rng, 0.22, 1.1) / _rms(blotches))
     # Flicker, black-level drift and the coarsest noise cannot be told from the scene, but they belong in the error bar.
-    drift = resize(rng.standard_normal((2, 2, 3), dtype=np.float32), *noise.shape[:2], cv2.INTER_LINEAR)
-    noise += drift * np.float32([1, 0.55, 0.55]) * log_uniform(rng, 0.6, 2) / 255
+    drift = resize(rng.standard_normal((2, 2, 3), dtype=np.float32), len(noise), noise.shape[1], cv2.INTER_LINEAR)
+    noise += drift * np.array([1, 0.55, 0.55]) * log_uniform(rng, 0.6, 2) / 255
     clean = cv2.transform(clean, _FROM_YCC).clip(0, 1)
     room = (np.minimum(clean, 1 - clean) / (2.5 * level) + 0.25).clip(max=1)  # so that clipping adds no bias
-    return clean + room * cv2.transform(noise, _FROM_YCC), clean
+    # So does the faintest texture, which the camera has smoothed away for good.
+    erased = _blur(rng.standard_normal(grain.shape, dtype=np.float32), rng.uniform(0.4, 0.8))
+    erased *= log_uniform(rng, 0.9, 1.8) / 255 / _rms(erased)
+    return clean + room * cv2.transform(noise, _FROM_YCC), clean + erased[..., None]
 
 
 def _reduce_luma(noise: np.ndarray, rng: np.random.Generator) -> np.ndarray:

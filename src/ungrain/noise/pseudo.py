@@ -8,6 +8,11 @@ from ungrain.noise.sensor import LAYOUTS, demosaic, mosaic
 _SHOT, _READ = 0.06, 0.03  # the paper's upper limits for sigma_s and sigma_c
 
 
+def photograph(scene: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """An RGB `scene` with this noise, and without."""
+    return scene + draw(scene, rng)[0], scene
+
+
 def draw(picture: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Noise for an RGB `picture`, and its pseudo level map. That is the level in linear light, not the noise's own."""
     shot, read = (rng.uniform(0, limit, 3).astype(np.float32) for limit in (_SHOT, _READ))

@@ -10,28 +10,28 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ungrain import model
+from ungrain import folders, model
 from ungrain.atomic import replacing
+from ungrain.denoiser import needs_mono
 from ungrain.errors import UsageError
 from ungrain.networks.base import Network
 from ungrain.noise.profile import Profile
 from ungrain.training import export, findings, loop, session
 from ungrain.training import recipe as recipes
 from ungrain.training.batches import Sampler
-from ungrain.training.harvest import Harvest, TooLittleError
+from ungrain.training.harvest import Harvest, TooLittleError, originals
 
-_ROUNDS = (0.2, 0.8)  # shares of the time; before each, the pictures' own scenes are denoised afresh
+_TRIAL_STEPS = 500
 _FINISHING = 25.0  # seconds kept back for judging and saving
-# On pairs made here, a model gains about this much in dB from learning the made scenes, even if it knew the noise.
-# Real pictures gain nothing by that, so the new weights are mixed in only from there, and fully from _SURE_GAIN.
-_EMPTY_GAIN, _SURE_GAIN = 1.5, 2.5
+# In dB. A model that knows the noise gains a few tenths in the trial, from the made scenes, and nothing on real ones.
+_LEAST_GAIN = 0.8
 
 
 def adapt(
     folder: Path,
     output: Path,
     *,
-    start: str,
+    start: str | None,
     minutes: float,
     seed: int,
     device_name: str | None,
@@ -49,15 +49,16 @@ def adapt(
     output.parent.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=output.parent).close()  # an unwritable folder fails before the work, not after
     device = session.choose_device(device_name)
+    if start is None:
+        start = model.MONO if needs_mono(folders.read_alike(originals(folder)[:1])[0][0]) else model.DEFAULT
     network, card = export.load(start)
     source = {"noisy": str(folder.resolve()), "noise": "harvested"}
     recipe = recipes.load(recipes.BUNDLED / "adapt.toml", start=start, seed=seed, data=[source])
     try:
-        sampler = Sampler(recipe.data, recipe, Path(), card.channels)
+        sampler = Sampler(recipe.data, recipe, Path(), card.channels, card.relative)
     except TooLittleError as error:
         say(f"Too little to learn from: {error}. {output} is the starting model, unchanged.")
-        with replacing(output) as unfinished:
-            unfinished.write_bytes(model.locate(start).read_bytes())
+        _copy(start, output)
         return
 
     (harvest,) = sampler.supplies
@@ -65,31 +66,40 @@ def adapt(
     found = Profile.measure(harvest.flats.noise, np.square(harvest.flats.noise), harvest.flats.base)
     say(f"{len(harvest.flats.doubt)} flat patches in {len(harvest.paths)} pictures. {findings.in_words(found)}")
 
-    original, stages = copy.deepcopy(network.to(device, memory_format=torch.channels_last)), []  # type: ignore[call-overload]
-    for number, share in enumerate(_ROUNDS):
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    original, stages = copy.deepcopy(network), []
+
+    def train(budget: recipes.Budget) -> float:
+        """One round, with the pictures' own scenes denoised afresh. Gives the gain on held-out patches."""
         harvest.clean_scenes(partial(_denoised, network, device))
-        left = max(deadline - time.monotonic(), 1) * share / sum(_ROUNDS[number:])
-        stage = recipe.model_copy(update={"budget": recipes.Budget(minutes=round(left / 60, 3))})
+        stage = recipe.model_copy(update={"budget": budget})
         held_out = sampler.held_out(device, patches=192)
         with tempfile.TemporaryDirectory() as run:
             progress, psnr = loop.fit(network, stage, sampler, held_out, Path(run), device)
         stages.append(session.stage(stage, progress, psnr, device))
+        return psnr - loop.validate(original, held_out)
 
-    gain = psnr - loop.validate(original, held_out)
-    trust = float(np.clip((gain - _EMPTY_GAIN) / (_SURE_GAIN - _EMPTY_GAIN), 0, 1))
-    stages[-1] |= {"gain": round(gain, 2), "trust": round(trust, 2)}
-    with torch.no_grad():
-        for new, old in zip(network.parameters(), original.parameters(), strict=True):
-            new.copy_(old.lerp(new, trust))
-    verdict = (
-        f"{trust:.0%} of the change is kept" if trust else "the starting model knew this noise, so it is kept as it was"
-    )
-    say(f"On held-out patches of this noise, training gained {gain:.1f} dB: {verdict}.")
+    def minutes_left() -> float:
+        return round(max(deadline - time.monotonic(), 1) / 60, 3)
 
-    session.finish(network, card.network, card, recipe, stages, output)
+    gain = train(recipes.Budget(steps=_TRIAL_STEPS, minutes=minutes_left() / 2))
+    if gain < _LEAST_GAIN:
+        network = original
+        _copy(start, output)
+        say(f"A trial gained {gain:.1f} dB, too little to trust. {output} is the starting model, unchanged.")
+    else:
+        gain = train(recipes.Budget(minutes=minutes_left()))
+        session.finish(network, card.network, card, recipe, stages, output)
+        say(f"On held-out patches of this noise, the new model gains {gain:.1f} dB.")
+
     examples = findings.examples(harvest.parts or [np.concatenate(harvest.flats.base + harvest.flats.noise)])
     rows = [[crop, *(_denoised(each, device, crop) for each in (original, network))] for crop in examples]
     findings.write(sheet, found, rows)
+
+
+def _copy(start: str, output: Path) -> None:
+    with replacing(output) as unfinished:
+        unfinished.write_bytes(model.locate(start).read_bytes())
 
 
 @torch.no_grad()

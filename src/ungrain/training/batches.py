@@ -9,10 +9,11 @@ import cv2
 import numpy as np
 import torch
 
-from ungrain.noise import camera, gaussian, pseudo
+from ungrain import scaling
+from ungrain.noise import camera, gaussian, photons, pseudo
 from ungrain.noise.sensor import log_uniform
-from ungrain.pixels import LUMA, to_unit
-from ungrain.training import scenes, targets
+from ungrain.pixels import LUMA, Range, noise_gain, scaled, to_unit
+from ungrain.training import scenes, specimens, targets
 from ungrain.training.harvest import Harvest
 from ungrain.training.library import Library
 from ungrain.training.recipe import Recipe, Source
@@ -36,21 +37,25 @@ def local_variance(noise: np.ndarray, window: int) -> np.ndarray:
 class Sampler:
     _held_out = False
 
-    def __init__(self, sources: Sequence[Source], recipe: Recipe, root: Path, channels: int) -> None:
+    def __init__(
+        self, sources: Sequence[Source], recipe: Recipe, root: Path, channels: int, relative: bool = False
+    ) -> None:
         self._sources, self._channels, self._seed = sources, channels, recipe.seed
         self._side, self._window = recipe.batch.side, recipe.loss.window
         self._bounds = np.cumsum([source.share for source in sources]) / sum(source.share for source in sources)
-        self._size, self._ntgan = recipe.batch.size, recipe.ntgan
+        self._size, self._ntgan, self._relative = recipe.batch.size, recipe.ntgan, relative
         self.supplies = [self._open(source, root) for source in sources]
 
     def _open(self, source: Source, root: Path) -> Library | Harvest | None:
         if source.noise == "harvested":
-            return Harvest(root / str(source.noisy), self._side)
+            return Harvest(root / str(source.noisy), self._side, self._relative)
         return None if source.generated else Library(source, root, self._side, self._size)
 
     def batch(self, step: int, places: Iterable[int], device: torch.device) -> Patches:
         parts = zip(*(self._patch(step, place) for place in places), strict=True)
-        return Patches(*(torch.from_numpy(np.stack(part)).to(device).permute(0, 3, 1, 2) for part in parts))
+        return Patches(
+            *(torch.from_numpy(np.stack(part, dtype=np.float32)).to(device).permute(0, 3, 1, 2) for part in parts)
+        )
 
     def held_out(self, device: torch.device, patches: int = 96) -> list[Patches]:
         """Fixed batches for validation, drawn with a seed that no training step has."""
@@ -68,15 +73,16 @@ class Sampler:
 
         if isinstance(supply, Harvest):
             crops = supply.pair(rng, held_out=self._held_out)
+        elif supply is None:
+            crops = [(specimens if source.noise == "photons" else scenes).generated(self._side, rng)]
         else:
-            crops = [scenes.generated(self._side, rng)] if supply is None else self._crops(source, supply, step, rng)
-        if source.noise in ("camera", "pseudo"):
+            crops = self._crops(source, supply, step, rng)
+        if source.noise == "photons":
+            crops = [*photons.detect(crops[0].mean(2, keepdims=True) ** (2 if supply else 1), rng)]
+            crops = crops if self._relative else [crop / (np.quantile(crops[0], 0.99) + 1) for crop in crops]
+        elif source.noise in ("camera", "pseudo"):
             scene = np.broadcast_to(crops[0], (self._side, self._side, 3)).copy()
-            crops = (
-                [*camera.photograph(scene, rng)]
-                if source.noise == "camera"
-                else [scene + pseudo.draw(scene, rng)[0], scene]
-            )
+            crops = [*(camera if source.noise == "camera" else pseudo).photograph(scene, rng)]
         if grey:
             crops = [crop @ LUMA[:, None] if crop.shape[2] == 3 else crop for crop in crops]
         else:
@@ -91,6 +97,8 @@ class Sampler:
         else:
             clean = crops[0]
             noisy, variance = _with_gaussian_noise(clean, source, rng)
+        if self._relative:
+            noisy, clean, variance = _rescaled(noisy, clean, variance, rng)
         xi = local_variance(noisy - clean, self._window) if variance is None else variance
         parts = [np.broadcast_to(part, (self._side, self._side, self._channels)) for part in (noisy, clean, xi)]
         return parts + targets.draw(parts[1], self._ntgan, rng) if self._ntgan else parts
@@ -104,9 +112,27 @@ class Sampler:
         elif source.noise and busy:
             crops = [scenes.detailed(*pictures[0], self._side, rng)]
         else:
+            convert = (
+                scaled if self._relative and not source.noise else to_unit
+            )  # a relative model's pairs are not clipped
             window = scenes.window(pictures[0][0].shape, self._side, rng)
-            crops = [to_unit(pixels[window], levels) for pixels, levels in pictures]
+            crops = [pixels[window] for pixels, _ in pictures]
+            crops = [convert(crop, levels) for crop, (_, levels) in zip(crops, pictures, strict=True)]
         return scenes.turned(crops, rng)
+
+
+def _rescaled(
+    noisy: np.ndarray, clean: np.ndarray, variance: np.ndarray | None, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """A patch as a relative model sees it, within a larger picture that may have darker and brighter parts."""
+    found = scaling.survey(noisy)
+    own = scaling.relative_range(found)
+    least, most = (count * found.noise for count in scaling.NOISES_IN_SPAN)
+    span = float(np.clip(own.span * log_uniform(rng, 0.7, 3.5), 0.5 * least, 1.3 * most or np.inf))
+    black = own.black - rng.random() ** 2 * max(span - own.span, 0.1 * span)
+    levels = Range(black, black + span, open=True)
+    seen, unit = to_unit(noisy, levels), span * noise_gain(noisy, levels)
+    return seen, seen - (noisy - clean) / unit, None if variance is None else variance / unit**2
 
 
 def _with_gaussian_noise(

@@ -27,6 +27,7 @@ def describe(network: Network, design: dict[str, Any], **history: Any) -> card.C
         margin=network.margin,
         tile_pixels=network.tile_pixels,
         parameters=sum(weight.numel() for weight in network.parameters()),
+        relative=network.relative,
         generator=isinstance(network, Generator),
         **{"description": "", "credits": [], "sidd_scenes": [], "stages": [], **history},
     )

@@ -48,8 +48,8 @@ def write(path: Path, found: Profile, rows: list[list[np.ndarray]]) -> None:
             ImageDraw.Draw(sheet).text((left, top + 7), caption, "black", ImageFont.load_default(14))
             sheet.paste(picture, (left, int(top) + _CAPTION))
     with replacing(path) as partial:
-        picture = files.Picture("PNG", [files.Frame.of(np.asarray(sheet))])
-        files.write(picture, partial, None, {"version": __version__, "job": "adapt"})
+        whole = files.Picture("PNG", [files.Frame.of(np.asarray(sheet))])
+        files.write(whole, partial, None, {"version": __version__, "job": "adapt"})
 
 
 def _plot(found: Profile) -> Image.Image:

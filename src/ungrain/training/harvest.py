@@ -3,26 +3,28 @@
 NTGAN's own pairs keep the input's noise in the target, so they teach the identity. docs/ntgan.md has the argument.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from ungrain import files, folders
+from ungrain import files, folders, scaling
 from ungrain.errors import UsageError
 from ungrain.noise import flats, profile
 from ungrain.noise.camera import resize
 from ungrain.noise.sensor import log_uniform
+from ungrain.pixels import spread
 from ungrain.training import scenes
 
-_MOST_PICTURES = 200
+_MOST_PICTURES, _MOST_PLANES = 200, 24
 _MOST_PIXELS = 40e6  # that are searched for flat patches
 _KEPT_PIXELS = 12e6  # of noise, and as many of the pictures' own scenes
 _LEAST_PATCHES = 6
 _FAINTEST = 0.6 / 255  # twice the noise of 8-bit rounding
 _GENERATED_SCENES = 40
+_DRIFT = 0.1
 
 
 class TooLittleError(UsageError):
@@ -30,13 +32,13 @@ class TooLittleError(UsageError):
 
 
 class Harvest:
-    def __init__(self, folder: Path, side: int) -> None:
+    def __init__(self, folder: Path, side: int, relative: bool = False) -> None:
         if side % (2 * flats.CELL):
             raise UsageError(f"harvested noise needs a batch.side that is a multiple of {2 * flats.CELL}")
         self.side = side
-        self.paths = _spread(_originals(folder), _MOST_PICTURES)
-        share = max(1, round(_MOST_PIXELS / 512**2 / len(self.paths)))
-        pictures = [flats.blocks(*folders.read_alike([path])[0], most=share) for path in self.paths]
+        self.paths = spread(originals(folder), _MOST_PICTURES)
+        budget = _MOST_PIXELS / len(self.paths)
+        pictures = [parts for path in self.paths for parts in _pictures(path, budget, relative)]
         channels = max(parts[0].shape[2] for parts in pictures)
         pictures = [[np.broadcast_to(part, (*part.shape[:2], channels)) for part in parts] for parts in pictures]
 
@@ -54,7 +56,7 @@ class Harvest:
         parts = [
             part for parts in pictures for part in parts if min(part.shape[:2]) >= side and np.isfinite(part).all()
         ]
-        self.parts = _spread(parts, int(len(parts) * _KEPT_PIXELS / max(1, sum(part[..., 0].size for part in parts))))
+        self.parts = spread(parts, int(len(parts) * _KEPT_PIXELS / max(1, sum(part[..., 0].size for part in parts))))
         self._own, self._reduction = self.parts, (3.0, 5.0)  # reducing a picture takes most of its noise away
         # Held-out patches come from one end of the list, since neighbours in it overlap.
         self._training = len(self.flats.doubt) * 7 // 8
@@ -71,7 +73,10 @@ class Harvest:
         noise, base = (part[index, ::way, ::way] for part in self.flats[:2])
         if rng.random() > count / 1000:  # few patches would be learned by heart
             noise = profile.rephased(noise, rng) * log_uniform(rng, 0.75, 1.15)
+        # The base took the coarsest noise with it. That cannot be removed, but it belongs in the error bar.
+        noise = noise + _DRIFT * noise.std() * rng.standard_normal(noise.shape[2], dtype=np.float32)
 
+        base = base.clip(0)
         scene = self._scene(rng)[..., : base.shape[2]] + 0.02
         mean = scene.mean((0, 1))
         if rng.random() < 0.7:  # at the brightness and colour where this noise was found
@@ -99,14 +104,20 @@ class Harvest:
         return [scenes.dead_leaves(5 * self.side, np.random.default_rng(seed)) for seed in range(_GENERATED_SCENES)]
 
 
-def _originals(folder: Path) -> list[Path]:
+def _pictures(path: Path, budget: float, relative: bool) -> Iterator[list[np.ndarray]]:
+    """Blocks of each of some planes of a file, about `budget` pixels in all. A relative model sees channels apart."""
+    width, height = files.sizes(path)[0]
+    planes = int(np.clip(budget / (width * height), 1, _MOST_PLANES))
+    for ((picture, levels),) in folders.planes_alike([path], planes):
+        for plane in np.split(picture, picture.shape[2], 2) if relative else [picture]:
+            seen = scaling.relative_range(scaling.survey(plane)) if relative else levels
+            yield flats.blocks(plane, seen, most=max(1, round(budget / planes / 512**2)))
+
+
+def originals(folder: Path) -> list[Path]:
     if folder.is_file():
         return [folder]
     paths = [path for path in folders.pictures(folder) if not files.is_denoised(path)]
     if not paths:
         raise UsageError(f"ungrain has already denoised every picture in {folder}: give the noisy ones")
     return paths
-
-
-def _spread(items: list, most: int) -> list:
-    return items if len(items) <= most else [items[i] for i in np.linspace(0, len(items) - 1, most).astype(int)]

@@ -127,9 +127,8 @@ def _optimisers(objective: vdn.Objective, recipe: Recipe) -> list[torch.optim.Op
 
 
 def _share_done(recipe: Recipe, progress: Progress) -> float:
-    if recipe.budget.minutes:
-        return progress.seconds / (60 * recipe.budget.minutes)
-    return progress.step / (recipe.budget.steps or 1)
+    budget = recipe.budget
+    return max(progress.seconds / 60 / (budget.minutes or math.inf), progress.step / (budget.steps or math.inf))
 
 
 def _schedule(options: Optimiser, step: int, done: float) -> float:

@@ -39,6 +39,7 @@ class Section(BaseModel):
 class Architecture(Section):
     architecture: Literal["compact", "paper", "ntgan-compact", "ntgan-paper"] = "compact"
     channels: Literal[1, 3] = 3
+    relative: bool = False
     widths: list[PositiveInt] | None = Field(None, min_length=2)
     down: list[NonNegativeInt] | None = None
     up: list[NonNegativeInt] | None = None
@@ -48,6 +49,8 @@ class Architecture(Section):
 
     @model_validator(mode="after")
     def _options_fit(self) -> Self:
+        if self.relative and (self.channels != 1 or self.architecture.startswith("ntgan")):
+            raise ValueError("only a denoiser with channels = 1 can be relative")
         compact, levels = self.architecture.endswith("compact"), len(self.widths or "...")
         if not compact and (self.down or self.up):
             raise ValueError("only the compact architectures take down and up")
@@ -66,9 +69,9 @@ class Budget(Section):
     minutes: PositiveFloat | None = None
 
     @model_validator(mode="after")
-    def _one_of_two(self) -> Self:
-        if (self.steps is None) == (self.minutes is None):
-            raise ValueError("give either steps or minutes")
+    def _is_given(self) -> Self:
+        if self.steps is None and self.minutes is None:
+            raise ValueError("give steps or minutes")
         return self
 
 
@@ -119,7 +122,7 @@ class Source(Section):
     noisy: str | None = None
     sidd: str | None = None
     generated: bool = False
-    noise: Literal["camera", "white", "varying", "pseudo", "harvested", "none"] | None = None
+    noise: Literal["camera", "white", "varying", "photons", "pseudo", "harvested", "none"] | None = None
     sigma: Levels = (0, 75)
     detailed: float = Field(0, ge=0, le=1)
     regain: float = Field(0, ge=0, le=1)
@@ -174,8 +177,9 @@ def locate(name: str) -> Path:
 def load(path: Path, settings: Sequence[str] = (), **overrides: object) -> Recipe:
     """Read a recipe. An override replaces a top-level key, and a setting, `section.key=value`, any key."""
     try:
-        table = tomllib.loads(path.read_text("utf-8-sig")) | overrides
-        if "start" in overrides and "ntgan" not in table:
+        written = tomllib.loads(path.read_text("utf-8-sig"))
+        table = written | overrides
+        if "start" in overrides and "start" not in written:  # that [network] was for training from scratch
             table.pop("network", None)
         for setting in settings:
             _apply(setting, table)

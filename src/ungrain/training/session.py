@@ -14,6 +14,7 @@ from ungrain import networks
 from ungrain.card import Card
 from ungrain.errors import UsageError
 from ungrain.networks.base import Generator, Network
+from ungrain.networks.compact import Compact
 from ungrain.runtime.gpu import find_device
 from ungrain.training import export, loop, revival
 from ungrain.training.batches import Sampler
@@ -46,8 +47,10 @@ def train(
         raise UsageError('[ntgan] needs a generator: set network.architecture to "ntgan-compact" or "ntgan-paper"')
     if recipe.ntgan and recipe.ntgan.adversarial and recipe.batch.side < 32:
         raise UsageError("the discriminator needs a batch.side of 32 or more")
-    training = Sampler(recipe.data, recipe, root, network.channels)
-    validation = Sampler(recipe.validation, recipe, root, network.channels) if recipe.validation else training
+    training = Sampler(recipe.data, recipe, root, network.channels, network.relative)
+    validation = (
+        Sampler(recipe.validation, recipe, root, network.channels, network.relative) if recipe.validation else training
+    )
     if recipe.revive:
         revival.revive(network, training.held_out(torch.device("cpu")))
 
@@ -125,12 +128,15 @@ def _starting_point(recipe: Recipe) -> tuple[Network, dict[str, Any], Card | Non
     design = (card.network if card else {}) | given
     network = networks.build(**design)
     if start:
+        weights = start.state_dict()
+        if (start.channels, network.channels) == (3, 1) and isinstance(start, Compact):
+            weights = start.grey_weights()
         shapes = {name: weight.shape for name, weight in network.state_dict().items()}
-        if any(shapes.get(name) != weight.shape for name, weight in start.state_dict().items()):
+        if any(shapes.get(name) != weight.shape for name, weight in weights.items()):
             raise UsageError(
                 f"the weights of {recipe.start} do not fit [network]; without it, the start model's is used"
             )
-        network.load_state_dict(start.state_dict(), strict=False)
+        network.load_state_dict(weights, strict=False)
     return network, design, card
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import BinaryIO
 
 from ungrain.files.formats import raw, webp
+from ungrain.files.formats.fits import reader as fits_reader
+from ungrain.files.formats.fits import writer as fits_writer
 from ungrain.files.formats.heif import avif, heic
 from ungrain.files.formats.jpeg import reader as jpeg_reader
 from ungrain.files.formats.jpeg import writer as jpeg_writer
@@ -43,7 +45,8 @@ class Capacity:
 class Writer:
     write: Callable[[Picture, BinaryIO], list[str]]
     read_xmp: Callable[[BinaryIO], bytes]
-    capacity: Capacity
+    capacity: Capacity | None  # None if it takes no other format's pictures.
+    streams: bool = False  # It loads deferred pixels itself.
 
 
 READERS = {
@@ -54,6 +57,7 @@ READERS = {
     "AVIF": Reader((".avif",), avif.read, lambda _: "PNG"),
     "HEIC": Reader((".heic", ".heif", ".hif"), heic.read, heic.output),
     "JPEG XL": Reader((".jxl",), jxl_reader.read, jxl_reader.output),
+    "FITS": Reader((".fits", ".fit", ".fts", ".fz"), fits_reader.read, lambda _: "FITS"),
     "RAW": Reader(raw.SUFFIXES, raw.read, lambda _: "TIFF"),
 }
 WRITERS = {
@@ -62,11 +66,11 @@ WRITERS = {
     ),
     "PNG": Writer(png_writer.write, png_reader.read_xmp, Capacity(("grey", "rgb"), 16, hdr=True)),
     "TIFF": Writer(
-        tiff_writer.write, tiff_reader.read_xmp, Capacity(("grey", "rgb", "cmyk"), None, ink=True, pages=True)
+        tiff_writer.write, tiff_reader.read_xmp, Capacity(("grey", "rgb", "cmyk"), None, ink=True, pages=True), True
     ),
     "WebP": Writer(webp.write, webp.read_xmp, Capacity(("rgb",), 8, 16383, iptc=False)),
+    "FITS": Writer(fits_writer.write, fits_reader.read_xmp, None, True),
 }
 
 WRITABLE = {suffix: name for name in WRITERS for suffix in READERS[name].suffixes}
-# FITS files are pictures too: they are better refused with a reason than passed over.
-SUFFIXES = frozenset({suffix for reader in READERS.values() for suffix in reader.suffixes} | {".fits", ".fit", ".fts"})
+SUFFIXES = frozenset(suffix for reader in READERS.values() for suffix in reader.suffixes)

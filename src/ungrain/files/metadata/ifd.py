@@ -1,5 +1,6 @@
 """Image file directories, the tag tables that TIFF, EXIF and MPF share. Values are copied, never interpreted."""
 
+import copy
 import struct
 from dataclasses import dataclass, field
 from typing import BinaryIO
@@ -150,6 +151,12 @@ class Writer(_Layout):
         offset = self._reserve(len(values), align)
         self._write_at(offset, values)
         return offset
+
+    def fork(self, room: int) -> "Writer":
+        """A writer for the next `room` bytes, which this one then passes over."""
+        other = copy.copy(self)
+        self._end += room
+        return other
 
     def put_directory(self, directory: Directory) -> int:
         """Write a directory that is not part of the main chain, and return its offset."""

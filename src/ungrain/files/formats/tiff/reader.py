@@ -1,13 +1,16 @@
 """Reads every page of a TIFF file, and the reduced images under each."""
 
+import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from ungrain.errors import FileError
+from ungrain.files.deferred import defer
 from ungrain.files.formats.tiff import stacks, tags
 from ungrain.files.limits import CUT_OFF, MAX_TOTAL_PIXELS, check_sizes, size_of
 from ungrain.files.metadata import exif, ifd, xmp
@@ -46,6 +49,7 @@ class Page:
     planar: bool = False
     tile: tuple[int, int] | None = None  # Height and width.
     sub_image: bool = False  # It belongs to the last page before it.
+    bare: bool = False  # It has no directory: its pixels just follow the last page's, as in ImageJ's largest stacks.
 
 
 def read_xmp(stream: BinaryIO) -> bytes:
@@ -97,26 +101,48 @@ def read(stream: BinaryIO) -> Picture:
         raise FileError(CUT_OFF)
     for directory in directories:
         check_extent(directory, size_of(stream))
-    notes = stacks.check(directories[0], sum(not sub_image for *_, sub_image in images), Path(stream.name))
+    notes = stacks.check(directories[0], Path(stream.name))
     notes += [lost(f"TIFF tag {code}, which is damaged") for code in reader.damaged]
     # In a microscope's file, a palette is only a way to display the measurements.
     description = ifd.data(directories[0], tags.DESCRIPTION)
     measured = description.startswith(b"ImageJ=") or b"openmicroscopy.org" in description
 
     stream.seek(0)
-    with tifffile.TiffFile(stream, is_ome=False, is_scanimage=False) as file:
-        pages = []
-        for index, (offset, _, _) in enumerate(images):
-            file.filehandle.seek(offset)
-            pages.append(tifffile.TiffPage(file, index))
-        _check_samples(pages)
-        frames = [
-            _frame(page, directory, sub_image, measured, notes)
-            for page, (_, directory, sub_image) in zip(pages, images, strict=True)
-        ]
+    file = tifffile.TiffFile(stream, is_ome=False, is_scanimage=False)  # It holds nothing but the caller's stream.
+    pages, lock = [], threading.Lock()
+    for index, (offset, _, _) in enumerate(images):
+        file.filehandle.seek(offset)
+        pages.append(tifffile.TiffPage(file, index))
+    _check_samples(pages)
+    frames = [
+        _frame(page, directory, sub_image, measured, lock, notes)
+        for page, (_, directory, sub_image) in zip(pages, images, strict=True)
+    ]
+    if (planes := stacks.planes(directories[0], frames[0].pixels.size)) > len(frames):
+        frames += _bare_frames(frames, pages[0], planes, stream, lock)
     private = sorted(set(frames[0].native.tags) - _STRUCTURAL)
     names = (f"the TIFF tags {', '.join(map(str, private))}",) if private else ()
     return Picture("TIFF", frames, native=reader.big, native_only=names, notes=tuple(notes))
+
+
+def _bare_frames(frames: list[Frame], page: Any, planes: int, stream: BinaryIO, lock: threading.Lock) -> list[Frame]:
+    """The further planes of a stack that has a directory only for its first."""
+    first, start = frames[0], page.dataoffsets[0]
+    shape, dtype, size = first.pixels.shape, first.pixels.dtype, first.pixels.nbytes
+    if len(frames) > 1 or start + planes * size > size_of(stream):
+        raise FileError(CUT_OFF)
+    if not page.is_final or page.nbytes != size or first.native.planar:
+        raise FileError("a compressed stack with more planes than TIFF pages is not supported")
+    check_sizes([shape[1::-1]] * planes)
+
+    def plane(number: int) -> np.ndarray:
+        with lock:
+            stream.seek(start + number * size)
+            data = stream.read(size)
+        return np.frombuffer(data, dtype.newbyteorder(page.parent.byteorder)).astype(dtype).reshape(shape)
+
+    bare = replace(first, native=replace(first.native, bare=True))
+    return [replace(bare, pixels=defer(shape, dtype, partial(plane, number))) for number in range(1, planes)]
 
 
 def _check_samples(pages: list[Any]) -> None:
@@ -136,11 +162,18 @@ def _check_samples(pages: list[Any]) -> None:
         raise FileError(f"the channels together are over the limit of {MAX_TOTAL_PIXELS:,} pixels")
 
 
-def _frame(page: Any, directory: Directory, sub_image: bool, measured: bool, notes: list[str]) -> Frame:
+def _frame(
+    page: Any, directory: Directory, sub_image: bool, measured: bool, lock: threading.Lock, notes: list[str]
+) -> Frame:
     planar = page.planarconfig == 2 and page.samplesperpixel > 1
-    pixels = page.asarray(squeeze=False, maxworkers=1, buffersize=1 << 24)
-    pixels = np.moveaxis(pixels[:, 0, :, :, 0], 0, 2) if planar else pixels[0, 0]
-    pixels = pixels[..., 0] if pixels.shape[2] == 1 else pixels
+    shape = (page.imagelength, page.imagewidth, page.samplesperpixel)[: 2 + (page.samplesperpixel > 1)]
+
+    def decode() -> np.ndarray:
+        with lock:
+            values = page.asarray(squeeze=False, maxworkers=1, buffersize=1 << 24)
+        return (np.moveaxis(values[:, 0, :, :, 0], 0, 2) if planar else values[0, 0]).reshape(shape)
+
+    pixels = defer(shape, page.dtype, decode)
     packed = pixels.dtype.kind in "bu" and isinstance(page.bitspersample, int)
     white = white_of(page.bitspersample) if packed else None
 
@@ -150,14 +183,14 @@ def _frame(page: Any, directory: Directory, sub_image: bool, measured: bool, not
     if photometric == _YCBCR and page.compression in _JPEG and not planar:  # The codec gives RGB.
         photometric, dropped = _RGB, dropped | tags.YCBCR
     elif photometric == _PALETTE and not measured:
-        pixels, white = _expand(pixels, directory[tags.COLOUR_MAP]), None
+        pixels, white = _expand(decode(), directory[tags.COLOUR_MAP]), None
         photometric, dropped = _RGB, dropped | {tags.COLOUR_MAP, 280, 281}
         notes.append("The palette is expanded to RGB.")
     if page.compression in _LOSSY:
         notes.append(f"Lossless compression replaces the TIFF's {page.compression.name}.")
 
     colour = _COLOURS[photometric]
-    channels = np.atleast_3d(pixels).shape[2]
+    channels = (*pixels.shape, 1)[2]
     if colour == "cmyk" and channels - len(page.extrasamples) != 4:
         raise FileError("TIFF inks other than CMYK are not supported")
     if colour in ("lab", "icclab") and channels < 3:  # Lightness alone.

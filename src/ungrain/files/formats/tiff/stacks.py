@@ -1,6 +1,8 @@
 """Finds the microscopy files whose planes are not simply their pages, before any plane can be lost."""
 
 import html
+import json
+import math
 import re
 from pathlib import Path
 
@@ -15,20 +17,28 @@ _MICRO_MANAGER = 51123
 _STK_PLANES = 33629  # MetaMorph has one value here for each plane.
 
 
-def check(first: Directory, pages: int, path: Path) -> list[str]:
+def check(first: Directory, path: Path) -> list[str]:
     """Refuse a stack that would not come out whole, and return notes on one that does."""
     for code, vendor in _VENDORS.items():
         if code in first:
             raise FileError(f"{vendor} files are not supported")
     text = ifd.data(first, tags.DESCRIPTION).decode(errors="replace")
-    images = re.search(r"^images=(\d+)", text, re.MULTILINE) if text.startswith("ImageJ=") else None
-    planes = int(images[1]) if images else len(ifd.data(first, _STK_PLANES)) // 8
-    if planes > pages or (text.startswith("{") and '"truncated": true' in text):
-        raise FileError("stacks with more planes than TIFF pages are not supported")
+    if len(ifd.data(first, _STK_PLANES)) > 8:
+        raise FileError("MetaMorph STK stacks are not supported")
     notes = _check_ome(text, path)
     if _MICRO_MANAGER in first:
         notes.append("Not kept: Micro-Manager's index and display settings, which lie outside the pages.")
     return notes
+
+
+def planes(first: Directory, plane_size: int) -> int:
+    """How many planes ImageJ's or tifffile's description says that there are, if it may be more than the pages."""
+    text = ifd.data(first, tags.DESCRIPTION).decode(errors="replace").rstrip("\0")
+    if text.startswith("ImageJ=") and (images := re.search(r"^images=(\d+)", text, re.MULTILINE)):
+        return int(images[1])
+    if text.startswith("{") and '"truncated": true' in text:
+        return math.prod(json.loads(text)["shape"]) // plane_size
+    return 1
 
 
 def _check_ome(text: str, path: Path) -> list[str]:

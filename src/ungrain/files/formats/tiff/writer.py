@@ -1,10 +1,13 @@
 """Writes a TIFF file in the input's byte order and layout, one strip or tile at a time."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 from typing import BinaryIO
 
 import numpy as np
 
+from ungrain.files.deferred import in_turn
 from ungrain.files.formats.tiff import tags
 from ungrain.files.formats.tiff.reader import Page
 from ungrain.files.metadata import ifd
@@ -21,12 +24,18 @@ _CLASSIC_BYTES = 3_800_000_000  # Offsets of 32 bits, with room for tags and for
 def write(picture: Picture, stream: BinaryIO) -> list[str]:
     notes: list[str] = []
     frames = picture.frames
-    big = bool(picture.native) or sum(frame.pixels.nbytes for frame in frames) > _CLASSIC_BYTES
-    writer = ifd.Writer(stream, frames[0].metadata.exif.order, big)
     pages: list[Page] = [frame.native or _new_page(frame) for frame in frames]
+    large = sum(frame.pixels.nbytes for frame in frames) > _CLASSIC_BYTES
+    writer = ifd.Writer(
+        stream, frames[0].metadata.exif.order, big := bool(picture.native) or (large and not pages[-1].bare)
+    )
+    loaded = (replace(f, pixels=p) for f, p in zip(frames, in_turn(frame.pixels for frame in frames), strict=True))
+    if pages[-1].bare:
+        _put_run(loaded, pages[0], writer, notes)
+        return notes
     directories = [tags.write(frame.metadata, writer, notes) for frame in frames]
     # All the pixels come before any directory, since ImageJ reads an uncompressed stack as one run of bytes.
-    for frame, page, directory in zip(frames, pages, directories, strict=True):
+    for frame, page, directory in zip(loaded, pages, directories, strict=True):
         directory |= page.tags | _put_pixels(frame, page, writer)
     families: list[list[Directory]] = []
     for page, directory in zip(pages, directories, strict=True):
@@ -38,6 +47,17 @@ def write(picture: Picture, stream: BinaryIO) -> list[str]:
             parent[ifd.SUB_IFDS] = Tag.of(ifd.IFD8 if big else ifd.IFD, *map(writer.put_directory, children))
         writer.append(parent)
     return notes
+
+
+def _put_run(frames: Iterator[Frame], page: Page, writer: ifd.Writer, notes: list[str]) -> None:
+    """A stack with one directory. That must lie within 4 GB, so it comes first, and the pixels after a gap."""
+    first = next(frames)
+    directory = tags.write(first.metadata, writer, notes) | page.tags
+    writer.put_directory(directory)  # never linked: it only shows how much room one takes
+    head = writer.fork(room=writer.put(b"") + first.pixels.nbytes // 1000 + 1024)
+    head.append(directory | _put_pixels(first, page, writer))
+    for frame in frames:
+        writer.put(_encode(frame.samples, frame.bits, writer.order, predict=False, compress=False))
 
 
 def _new_page(frame: Frame) -> Page:
