@@ -1,6 +1,7 @@
 """What the benchmarks share: test photographs, clocks and tables."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -20,6 +21,14 @@ def photograph(megapixels: float, source: Path = EXAMPLE) -> np.ndarray:
     with Image.open(source) as image:
         tile = np.asarray(image.convert("RGB"))[:height, :width]
     return np.pad(tile, [(0, height - tile.shape[0]), (0, width - tile.shape[1]), (0, 0)], "symmetric")
+
+
+def copies(folder: Path, megapixels: float, count: int) -> Path:
+    folder.mkdir()
+    Image.fromarray(photograph(megapixels)).save(folder / "0.jpg", quality=95)
+    for number in range(1, count):
+        shutil.copy(folder / "0.jpg", folder / f"{number}.jpg")
+    return folder
 
 
 def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:

@@ -1,24 +1,14 @@
 """How `ungrain denoise` scales: a folder against the in-memory rate, many files, a huge picture, a stack."""
 
 import math
-import shutil
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import tifffile
-from common import best_seconds, command, photograph, row, table
-from PIL import Image
+from common import best_seconds, command, copies, photograph, row, table
 
 import ungrain
-
-
-def copies(folder: Path, megapixels: float, count: int) -> Path:
-    folder.mkdir()
-    Image.fromarray(photograph(megapixels)).save(folder / "0.jpg", quality=95)
-    for number in range(1, count):
-        shutil.copy(folder / "0.jpg", folder / f"{number}.jpg")
-    return folder
 
 
 def stack(path: Path) -> float:

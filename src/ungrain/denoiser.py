@@ -15,14 +15,13 @@ from ungrain import pixels, scaling, tiling
 from ungrain.errors import UsageError
 from ungrain.layout import ChannelAxis, Layout
 from ungrain.model import DEFAULT, MONO, OUTPUTS, Model, locate
-from ungrain.noise.field import Field
-from ungrain.tile_job import Strength, TileJob
+from ungrain.request import Request, Strength
+from ungrain.tile_job import TileJob
 
 Progress = Callable[[float], object]
 
 _FULL_TILES_IN_FLIGHT = 8  # with more cores than this, tiles shrink, so that memory stays bounded
 SURVEYED_PLANES = 7
-_WHOLE = Strength(1, 1)
 
 
 @dataclass(frozen=True)
@@ -30,19 +29,6 @@ class Result:
     image: np.ndarray  # in the input's shape, dtype and units
     sigma: np.ndarray  # the noise's standard deviation; float32, in the input's shape and units
     error: np.ndarray  # the standard deviation of (image - truth), likewise
-
-
-@dataclass(frozen=True)
-class Request:
-    """How an array is to be denoised."""
-
-    strength: Strength = _WHOLE
-    white: float | None = None
-    channel_axis: ChannelAxis = "auto"
-    maps: int = 0  # 1 for sigma, 2 for the error too
-    step: int = 1  # between the maps' samples, for one picture whose channels come last
-    stack: list[np.ndarray] | None = None  # some HWC planes of the stack that this picture belongs to
-    field: Field | None = None  # a randomised level map, for a generator
 
 
 class Denoiser:
@@ -61,10 +47,15 @@ class Denoiser:
         precision: str = "auto",
         threads: int | None = None,
     ) -> None:
+        self.options = {"device": device, "precision": precision}
         self._open = partial(Model, device=device, precision=precision, threads=threads)
-        self._chooses = not model
+        self.chooses = not model
         self.model = self._open(model or DEFAULT)
         self._workers = ThreadPoolExecutor(self.model.threads, "ungrain")
+
+    def for_model(self, model: str | Path | None) -> "Denoiser":
+        """Another model, run in the same way."""
+        return Denoiser(model, threads=self.model.threads, **self.options)
 
     @cached_property
     def _mono(self) -> Model:
@@ -72,12 +63,12 @@ class Denoiser:
 
     @property
     def name(self) -> str:
-        return f"{DEFAULT}, {MONO}" if self._chooses else self.model.name
+        return f"{DEFAULT}, {MONO}" if self.chooses else self.model.name
 
     @cached_property
     def digest(self) -> str:
         """Stands for the weights of every model that this may use."""
-        return hashlib.sha256(self.model.onnx + (locate(MONO).read_bytes() if self._chooses else b"")).hexdigest()[:16]
+        return hashlib.sha256(self.model.onnx + (locate(MONO).read_bytes() if self.chooses else b"")).hexdigest()[:16]
 
     def denoise(
         self,
@@ -101,7 +92,13 @@ class Denoiser:
         out: another array of the same shape and dtype, for the result; a memory map, if the stack is a large one.
         progress: called with each further share of the work that is done; the shares sum to 1.
         """
-        return self.apply(image, Request(Strength.of(strength, chroma), white, channel_axis), progress, out)[0]
+        array = np.asarray(image)
+        if out is not None and (
+            (out.shape, out.dtype) != (array.shape, array.dtype) or np.may_share_memory(out, array)
+        ):
+            raise UsageError("out must be another array, of the same shape and dtype as the image")
+        request = Request(Strength.of(strength, chroma), white, channel_axis)
+        return self.apply(array, request, progress, None if out is None else [out])[0]
 
     def run(
         self,
@@ -117,19 +114,14 @@ class Denoiser:
         return Result(*self.apply(image, Request(Strength.of(strength, chroma), white, channel_axis, maps=2), progress))
 
     def apply(
-        self, image: ArrayLike, request: Request, progress: Progress | None = None, out: np.ndarray | None = None
+        self, image: ArrayLike, request: Request, progress: Progress | None = None, out: list[np.ndarray] | None = None
     ) -> list[np.ndarray]:
         """The image, and the maps asked for. This is for ungrain's own commands."""
         array = np.asarray(image)
         layout = Layout.of(array, request.channel_axis)
         pixels.check_white(request.white)
-        if out is not None and (
-            (out.shape, out.dtype) != (array.shape, array.dtype) or np.may_share_memory(out, array)
-        ):
-            raise UsageError("out must be another array, of the same shape and dtype as the image")
         sampled = array[:: request.step, :: request.step].shape
-        results = [np.empty(array.shape, array.dtype) if out is None else out]
-        results += [np.zeros(sampled, np.float32) for _ in range(request.maps)]
+        results = out or [np.empty(array.shape, array.dtype), *(np.zeros(sampled, "f4") for _ in range(request.maps))]
         report = progress or (lambda _: None)
         if not (request.maps or request.strength):
             results[0][...] = array
@@ -163,55 +155,37 @@ class Denoiser:
 
         middle = samples[len(samples) // 2]
         model = self._model_for(middle[..., :count], alpha_of(middle), layout)
-        card, threads = model.card, model.threads
+        card, threads = model.card, request.cores or model.threads
+        area = int(card.tile_pixels * min(1, _FULL_TILES_IN_FLIGHT / threads))
         groups = [slice(0, 3)] if count == 3 and not card.relative else [slice(c, c + 1) for c in range(count)]
         tiles = tiling.plan(
             *view.shape[-3:-1],
             alignment=card.alignment,
             margin=card.margin,
-            area=int(card.tile_pixels * min(1, _FULL_TILES_IN_FLIGHT / threads)),
+            area=min(area, request.guide.area) if request.guide else area,
             workers=1 if planes * len(groups) >= threads or request.stack else threads,
         )
         runner = model.runner(*(("noise", "grain") if request.field else OUTPUTS[: 3 if request.maps else 1]))
 
-        for group in groups:
-            scale = scaling.Scale([(s[..., group], alpha_of(s)) for s in samples], request.white, card.relative)
-            for index in np.ndindex(stack):
-                colour, alpha = view[index][..., group], alpha_of(view[index])
-                if alpha is not None:
-                    results[0][index][..., -1:] = alpha
-                outputs = [result[index][..., group] for result in results]
-                levels, noise = scale.of(colour, alpha)
-                limits = _limits(colour, alpha, levels, request)
-                job = TileJob(
-                    colour,
-                    alpha,
-                    levels,
-                    limits,
-                    noise,
-                    request.strength,
-                    runner,
-                    card.channels,
-                    outputs,
-                    request.step,
-                    request.field,
-                )
-                for tile in tiles:
+        scales = [
+            scaling.Scale([(sample[..., group], alpha_of(sample)) for sample in samples], request.white, card.relative)
+            for group in groups
+        ]
+        for index in np.ndindex(stack):
+            alpha, jobs = alpha_of(view[index]), []
+            if alpha is not None:
+                results[0][index][..., -1:] = alpha
+            for group, scale in zip(groups, scales, strict=True):
+                colour, outputs = view[index][..., group], [result[index][..., group] for result in results]
+                jobs.append(TileJob(colour, alpha, *scale.of(colour, alpha), request, runner, card.channels, outputs))
+            for tile in request.guide.order(tiles) if request.guide else tiles:
+                for job in jobs:
                     yield job, tile, 1 / (len(tiles) * planes * len(groups))
 
     def _model_for(self, colour: np.ndarray, alpha: np.ndarray | None, layout: Layout) -> Model:
-        if self._chooses and (needs_mono(colour, alpha) or (layout.named and scaling.are_unrelated(colour))):
+        if self.chooses and (needs_mono(colour, alpha) or (layout.named and scaling.are_unrelated(colour))):
             return self._mono
         return self.model
-
-
-def _limits(
-    colour: np.ndarray, alpha: np.ndarray | None, levels: pixels.Range, request: Request
-) -> pixels.Range | None:
-    """Measurements, and floats that get new noise, are not clipped. Unsigned values keep to their depth."""
-    if levels.open:
-        return pixels.find_range(colour, request.white, alpha) if colour.dtype.kind == "u" else None
-    return None if request.field and colour.dtype.kind == "f" else levels
 
 
 def needs_mono(colour: np.ndarray, alpha: np.ndarray | None = None) -> bool:

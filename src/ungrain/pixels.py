@@ -30,6 +30,11 @@ def spread(items: list[_Item], most: int) -> list[_Item]:
     return items if len(items) <= most else [items[i] for i in np.linspace(0, len(items) - 1, most).astype(int)]
 
 
+def sparse(picture: np.ndarray, most: int) -> np.ndarray:
+    """An even grid of up to `most` pixels each way."""
+    return picture[:: math.ceil(picture.shape[0] / most), :: math.ceil(picture.shape[1] / most)]
+
+
 def middle(picture: np.ndarray, side: int) -> np.ndarray:
     top, left = (max(0, (extent - side) // 2) for extent in picture.shape[:2])
     return picture[top : top + side, left : left + side]

@@ -1,13 +1,12 @@
 """One picture's way through a network, a tile at a time: pixels, the runtime, pixels."""
 
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
 
 import numpy as np
 
 from ungrain import pixels, tiling
-from ungrain.errors import UsageError
-from ungrain.noise.field import Field
+from ungrain.request import Request
 from ungrain.runtime import Runner
 
 _FEW_COUNTS = 4  # with less noise than this, whole numbers are rounded by dithering
@@ -15,41 +14,15 @@ _DITHER = np.random.default_rng(0).random((251, 241, 1), dtype=np.float32) * 0.9
 
 
 @dataclass(frozen=True)
-class Strength:
-    """The shares of the brightness noise and of the colour noise that are removed."""
-
-    luma: float
-    chroma: float
-
-    @classmethod
-    def of(cls, strength: float, chroma: float | None) -> Self:
-        for name, value in (("strength", strength), ("chroma", chroma)):
-            if value is not None and not 0 <= value <= 1:
-                raise UsageError(f"{name} must be from 0 to 1, not {value}")
-        return cls(float(strength), float(strength if chroma is None else chroma))
-
-    def __bool__(self) -> bool:
-        return bool(self.luma or self.chroma)
-
-    def share_of(self, noise: np.ndarray) -> np.ndarray:
-        if self.luma == self.chroma or noise.shape[2] == 1:
-            return noise if self.luma == 1 else self.luma * noise
-        return self.chroma * noise + (self.luma - self.chroma) * np.einsum("hwc,c->hw", noise, pixels.LUMA)[..., None]
-
-
-@dataclass(frozen=True)
 class TileJob:
     colour: np.ndarray  # HWC, with one channel or three
     alpha: np.ndarray | None
     levels: pixels.Range
-    limits: pixels.Range | None  # what the result is clipped to
     noise_level: float | None  # roughly, in the picture's units, for a relative model
-    strength: Strength
+    request: Request
     runner: Runner
     channels: int  # the network's
     outputs: list[np.ndarray]  # the image; then perhaps sigma, and error
-    step: int  # between the maps' samples
-    field: Field | None
 
     def do(self, tile: tiling.Tile) -> None:
         seen, kept, inner = zip(tile.rows, tile.columns, strict=True)
@@ -62,18 +35,18 @@ class TileJob:
         if np.any(padding):
             unit = np.pad(unit, [*padding, (0, 0)], "reflect")
 
-        inputs = [unit, self.field(seen, unit)] if self.field else [unit]
+        inputs = [unit, self.request.field(seen, unit)] if self.request.field else [unit]
         found = [output[inner] for output in self._infer(*inputs)]
         if self.levels.open:
             gain = pixels.noise_gain(colour[inner], self.levels)
             found = [output * gain for output in found]
         noise, *maps = found
-        if self.field:
+        if self.request.field:
             noise = noise - maps.pop()
 
-        image, removed = self.outputs[0][kept], self.strength.share_of(noise)
-        if self.strength:
-            pixels.subtract(colour[inner], self._dithered(removed, kept), self.levels.span, self.limits, out=image)
+        image, removed = self.outputs[0][kept], self.request.strength.share_of(noise)
+        if self.request.strength:
+            pixels.subtract(colour[inner], self._dithered(removed, kept), self.levels.span, self._limits, out=image)
         else:
             image[...] = colour[inner]
         if holes is not None:
@@ -82,13 +55,21 @@ class TileJob:
         if len(self.outputs) > 2:  # rounding, and noise that is left in on purpose, are error too
             rounding = 0 if colour.dtype.kind == "f" else (1 + self._dithers) / 12 / self.levels.span**2
             maps[1] = np.sqrt(maps[1] ** 2 + (noise - removed) ** 2 + rounding)
-        sampled = tuple(slice(-span.start % self.step, None, self.step) for span in kept)
-        place = tuple(slice(-(-span.start // self.step), -(-span.stop // self.step)) for span in kept)
+        sampled = tuple(slice(-span.start % self.request.step, None, self.request.step) for span in kept)
+        place = tuple(slice(-(-span.start // self.request.step), -(-span.stop // self.request.step)) for span in kept)
         for output, values in zip(self.outputs[1:], maps, strict=False):
             with np.errstate(over="ignore", invalid="ignore"):  # float64 units may pass float32's range
                 np.multiply(values[sampled], self.levels.span, out=output[place])
             if holes is not None:
                 output[place][holes[inner][sampled]] = np.nan
+
+    @cached_property
+    def _limits(self) -> pixels.Range | None:
+        """Measurements, and floats that get new noise, are not clipped. Unsigned values keep to their depth."""
+        kind = self.colour.dtype.kind
+        if self.levels.open:
+            return pixels.find_range(self.colour, self.request.white, self.alpha) if kind == "u" else None
+        return None if self.request.field and kind == "f" else self.levels
 
     @property
     def _dithers(self) -> bool:

@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from ungrain import denoiser, pixels
-from ungrain.denoiser import Denoiser, Progress, Request
+from ungrain.denoiser import Denoiser, Progress
 from ungrain.errors import UsageError
 from ungrain.layout import ChannelAxis, one_picture
 from ungrain.model import GENERATOR
 from ungrain.noise import flats
 from ungrain.noise.field import Field, Place
 from ungrain.noise.profile import Profile
+from ungrain.request import Request
 
 _SIDE = 32  # of the patches that a noise's grain is measured on
 _MOST_BLOCKS = 12

@@ -12,10 +12,10 @@ from ungrain import files
 from ungrain.batch import noise_map
 from ungrain.batch.job import Product, model_record
 from ungrain.batch.plan import Job
-from ungrain.denoiser import SURVEYED_PLANES, Denoiser, Progress, Request
+from ungrain.denoiser import SURVEYED_PLANES, Denoiser, Progress
 from ungrain.pixels import middle, split_alpha, spread
+from ungrain.request import Request, Strength
 from ungrain.scaling import likeness
-from ungrain.tile_job import Strength
 
 _SUMMARY_SAMPLES = 250_000  # of the noise map, over all frames
 _SUMMARY_SIDE = 1024
@@ -28,6 +28,7 @@ class Denoising:
     white: float | None = None
     noise_map: bool = False
     summary: bool = False  # of the noise map, in the outcome
+    cores: int | None = None  # that the tiles are cut for, if not the denoiser's own
 
     @property
     def record(self) -> dict[str, str]:
@@ -46,7 +47,9 @@ class Denoising:
 
         def denoise(pixels: np.ndarray, *, white: float | None, samples: list[np.ndarray]) -> np.ndarray:
             as_stored = samples and (samples[0].dtype, samples[0].shape[2]) == (pixels.dtype, (*pixels.shape, 1)[2])
-            request = Request(self.strength, white, stack=samples if as_stored and white != 1 else None)
+            request = Request(
+                self.strength, white, stack=samples if as_stored and white != 1 else None, cores=self.cores
+            )
             if mapping and len(picture.frames) == 1 and pixels is first.pixels:
                 step = 1 if self.noise_map else math.ceil(math.sqrt(total / _SUMMARY_SAMPLES))
                 request = replace(request, maps=1, step=step)
@@ -55,7 +58,9 @@ class Denoising:
             return clean
 
         def sigma_of(pixels: np.ndarray, *, white: float | None) -> np.ndarray:
-            return self.denoiser.apply(pixels, Request(Strength(0, 0), white, maps=1), lambda _: progress(0))[1]
+            return self.denoiser.apply(
+                pixels, Request(Strength(0, 0), white, maps=1, cores=self.cores), lambda _: progress(0)
+            )[1]
 
         def map_of(frame: files.Frame, side: int | None = None) -> np.ndarray:
             if known:
@@ -65,9 +70,9 @@ class Denoising:
             return files.noise_map(part, sigma_of, self.white).astype(np.float32, copy=False)
 
         results = []
-        for _, group in groupby(picture.frames, lambda frame: (frame.series, frame.pixels.shape, frame.pixels.dtype)):
+        for _, group in groupby(picture.frames, stack_key):
             stack = replace(picture, frames=list(group))
-            results.append(files.transform(stack, partial(denoise, samples=_samples(stack.frames)), self.white))
+            results.append(files.transform(stack, partial(denoise, samples=stack_samples(stack.frames)), self.white))
         notes = tuple(note for result in results for note in result.notes)
         clean = replace(picture, frames=[frame for result in results for frame in result.frames], notes=notes)
 
@@ -76,7 +81,11 @@ class Denoising:
         return Product([(clean, {}), *drawn], noise_map.summary(sampled) if sampled else None)
 
 
-def _samples(frames: list[files.Frame]) -> list[np.ndarray]:
+def stack_key(frame: files.Frame) -> object:
+    return frame.series, frame.pixels.shape, frame.pixels.dtype
+
+
+def stack_samples(frames: list[files.Frame]) -> list[np.ndarray]:
     """Small likenesses of a few planes of a stack, from which its scaling is found."""
     plain = len(frames) > 1 and frames[0].white != 1 and not (frames[0].key or frames[0].negative or frames[0].mosaic)
     return [likeness(frame.loaded().samples) for frame in spread(frames, SURVEYED_PLANES)] if plain else []

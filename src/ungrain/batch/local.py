@@ -17,8 +17,8 @@ class _Stopped(BaseException):
 
 
 def run(
-    jobs: Sequence[Job], do: Callable[[Job, Progress], Outcome], *, threads: int, progress: Progress
-) -> Generator[Outcome]:
+    jobs: Sequence[Job], do: Callable[..., Outcome], *, threads: int, progress: Progress
+) -> Generator[Outcome, None, None]:
     """Each job's outcome as it ends. `progress` gets each further part of a file that is done."""
     atomic.sweep(path for job in jobs for path in (job.target, *job.map_targets))
     stopping = threading.Event()
@@ -33,7 +33,7 @@ def run(
             progress(min(share, left))
             left = max(0, left - share)
 
-        outcome = do(job, advance)
+        outcome = do(job, progress=advance)
         progress(left)
         return outcome
 

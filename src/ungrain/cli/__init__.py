@@ -6,12 +6,13 @@ import sys
 from collections.abc import Sequence
 
 from ungrain import __version__
-from ungrain.cli import adapt, denoise, evaluate, models, train, transfer
+from ungrain.cli import adapt, denoise, evaluate, models, train, transfer, view
 from ungrain.cli.console import say
 from ungrain.errors import UngrainError, UsageError, cause
 
 COMMANDS = {
-    command.__name__.rpartition(".")[2]: command for command in (denoise, adapt, transfer, train, evaluate, models)
+    command.__name__.rpartition(".")[2]: command
+    for command in (denoise, view, adapt, transfer, train, evaluate, models)
 }
 
 

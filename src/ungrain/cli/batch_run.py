@@ -3,7 +3,9 @@
 import argparse
 import json
 from collections import Counter
+from collections.abc import Callable, Generator
 from contextlib import closing
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -23,7 +25,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print one JSON record a file")
 
 
-def run(options: argparse.Namespace, task: "Task", threads: int, *, done: str, skip_denoised: bool) -> int:
+def run(
+    options: argparse.Namespace,
+    task: "Task",
+    threads: int,
+    *,
+    done: str,
+    skip_denoised: bool,
+    elsewhere: Callable[..., Generator["Outcome", None, None]] | None = None,
+) -> int:
+    """`elsewhere` runs the jobs in place of this machine."""
     from ungrain.batch import job, local, plan
 
     jobs, settled = plan.plan(options.inputs, options.output, options.format, skip_denoised=skip_denoised)
@@ -33,12 +44,12 @@ def run(options: argparse.Namespace, task: "Task", threads: int, *, done: str, s
 
     counts: Counter[str] = Counter()
     with tqdm(total=len(jobs), delay=1, leave=False, disable=None, bar_format="{l_bar}{bar}| {remaining} left") as bar:
-        outcomes = local.run(
-            jobs,
-            lambda one, progress: job.do(one, task, progress, overwrite=options.overwrite, done=done),
-            threads=threads,
-            progress=lambda share: bar.update(min(share, len(jobs) - bar.n)),
-        )
+
+        def advance(share: float) -> None:
+            bar.update(min(share, len(jobs) - bar.n))
+
+        do = partial(job.do, task=task, overwrite=options.overwrite, done=done)
+        outcomes = (elsewhere or partial(local.run, do=do, threads=threads))(jobs=jobs, progress=advance)
         with closing(outcomes):
             for outcome in chain(settled, outcomes):
                 counts[outcome.status] += 1

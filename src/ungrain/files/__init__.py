@@ -4,6 +4,7 @@ Every function may be called from several threads at once. Codecs are imported w
 """
 
 from ungrain.files.deferred import defer
+from ungrain.files.display import Display
 from ungrain.files.formats import SUFFIXES, WRITABLE
 from ungrain.files.limits import MAX_PIXELS, MAX_TOTAL_PIXELS
 from ungrain.files.orientation import turned
@@ -17,6 +18,7 @@ __all__ = [
     "MAX_TOTAL_PIXELS",
     "SUFFIXES",
     "WRITABLE",
+    "Display",
     "Frame",
     "Metadata",
     "Picture",

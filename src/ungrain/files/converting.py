@@ -93,7 +93,7 @@ def _fit_pixels(frame: Frame, capacity: Capacity, notes: list[str]) -> Frame:
             values = spaces.unpack(frame, frame.samples[rows], alpha, level)
             values -= (-low if frame.negative else low) / level
             if space != frame.colour:
-                values = _to_rgb(frame, values)
+                values = to_rgb(frame, values)
             if alpha is not None and not keep_alpha:
                 values = 1 + (values - 1) * alpha
             if negative:
@@ -123,7 +123,7 @@ def _display_range(frame: Frame, notes: list[str]) -> tuple[float, float]:
     return low, high - low or 1
 
 
-def _to_rgb(frame: Frame, values: np.ndarray) -> np.ndarray:
+def to_rgb(frame: Frame, values: np.ndarray) -> np.ndarray:
     if frame.colour in spaces.OPPONENT:
         return spaces.OPPONENT[frame.colour][0](values)
     if profile := frame.metadata.icc or frame.metadata.implied_icc:

@@ -9,11 +9,12 @@ from ungrain.errors import FileError
 
 MAX_PIXELS = 1_000_000_000
 MAX_TOTAL_PIXELS = 4 * MAX_PIXELS
+MAX_STACK_PIXELS = 1000 * MAX_PIXELS  # for a stack that is read a plane at a time
 MAX_METADATA_BYTES = 64 << 20
 CUT_OFF = "the file is cut off"
 
 
-def check_sizes(sizes: Iterable[tuple[int, int]]) -> None:
+def check_sizes(sizes: Iterable[tuple[int, int]], most: int = MAX_TOTAL_PIXELS) -> None:
     """Refuse frames, given as width and height, that are empty or too large."""
     total = 0
     for width, height in sizes:
@@ -22,8 +23,8 @@ def check_sizes(sizes: Iterable[tuple[int, int]]) -> None:
         if width * height > MAX_PIXELS:
             raise FileError(f"{width} x {height} is over the limit of {MAX_PIXELS:,} pixels")
         total += width * height
-        if total > MAX_TOTAL_PIXELS:
-            raise FileError(f"the pages together are over the limit of {MAX_TOTAL_PIXELS:,} pixels")
+        if total > most:
+            raise FileError(f"the pages together are over the limit of {most:,} pixels")
 
 
 def size_of(stream: BinaryIO) -> int:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ungrain.files.metadata.colour import srgb_from_linear, srgb_to_linear
 from ungrain.files.picture import CHANNELS, Frame, bands
+from ungrain.pixels import sparse
 
 # Rows are X, Y and Z of linear sRGB under D50, each divided by the white point's.
 _XYZ = np.array([[0.45226, 0.39935, 0.14839], [0.22250, 0.71688, 0.06062], [0.01688, 0.11767, 0.86545]], np.float32)
@@ -78,7 +79,7 @@ def finite_range(pixels: np.ndarray) -> tuple[float, float]:
 
 def sample(pixels: np.ndarray) -> np.ndarray:
     """The finite values of an even grid of at most 512 x 512 pixels."""
-    grid = pixels[:: pixels.shape[0] // 512 + 1, :: pixels.shape[1] // 512 + 1].astype(np.float64)
+    grid = sparse(pixels, 512).astype(np.float64)
     return grid[np.isfinite(grid)]
 
 

@@ -58,12 +58,12 @@ def noise_map(frame: Frame, sigma_of: Denoise, white: float | None = None) -> np
         values = (colour / peak).astype(np.float32)
         return sigma_of(stretch.apply(values), white=1.0) * peak / stretch.slope(values)
     parts = [colour[..., :3], colour[..., 3:]] if frame.colour == "cmyk" else [colour]
-    return np.concatenate([sigma_of(part, white=white or _level(frame)) for part in parts], axis=2) * frame.unit
+    return np.concatenate([sigma_of(part, white=white or white_level(frame)) for part in parts], axis=2) * frame.unit
 
 
 def span(frame: Frame, white: float | None = None) -> float | None:
     """The range from black to white in a frame's stored units. None if the model sees it through a curve."""
-    return None if Stretch.of(frame) else (white or _level(frame)) * frame.unit
+    return None if Stretch.of(frame) else (white or white_level(frame)) * frame.unit
 
 
 def _denoised(frame: Frame, denoise: Denoise, white: float | None, in_blocks: bool) -> Frame:
@@ -83,7 +83,7 @@ def _denoised(frame: Frame, denoise: Denoise, white: float | None, in_blocks: bo
         main = 0 if used == 1 else slice(used)
         result.samples[..., main] = denoise(frame.samples[..., main], white=stated)
     else:
-        level = _level(frame) if white is None or frame.colour in spaces.OPPONENT else white
+        level = white_level(frame) if white is None or frame.colour in spaces.OPPONENT else white
         if stretch:
             level = spaces.finite_range(frame.samples[..., :count])[1]
         spans = (
@@ -119,7 +119,7 @@ def _data_channels(frame: Frame) -> list[int]:
     return [channel for channel in extra if channel != frame.alpha]
 
 
-def _level(frame: Frame) -> float:
+def white_level(frame: Frame) -> float:
     """The white level of the colour channels: stated by the file, or else shown by the values."""
     if frame.white or frame.colour in spaces.OPPONENT:
         return frame.full_scale

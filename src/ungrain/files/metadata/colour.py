@@ -112,10 +112,12 @@ def is_linear(icc: bytes) -> bool:
 
 
 def to_srgb(values: np.ndarray, icc: bytes) -> np.ndarray:
-    """Convert HWC grey or ink in 0..1 through its profile."""
+    """Convert HWC grey, RGB or ink in 0..1 through its profile."""
     import imagecodecs
 
     samples = np.rint(np.clip(np.nan_to_num(values), 0, 1) * 65535).astype(np.uint16)
-    source, samples = ("gray", samples[..., 0]) if values.shape[2] == 1 else ("cmyk", samples)
+    source, samples = (
+        ("gray", samples[..., 0]) if values.shape[2] == 1 else ("rgb" if values.shape[2] == 3 else "cmyk", samples)
+    )
     srgb = imagecodecs.cms_profile("srgb")
     return imagecodecs.cms_transform(samples, icc, srgb, colorspace=source, outcolorspace="rgb") / np.float32(65535)

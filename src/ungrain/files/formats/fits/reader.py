@@ -14,7 +14,7 @@ import numpy as np
 from ungrain.errors import FileError, needing_extra
 from ungrain.files.deferred import defer
 from ungrain.files.formats.fits import header
-from ungrain.files.limits import CUT_OFF, check_sizes, size_of
+from ungrain.files.limits import CUT_OFF, MAX_STACK_PIXELS, MAX_TOTAL_PIXELS, check_sizes, size_of
 from ungrain.files.metadata import xmp
 from ungrain.files.picture import Frame, Picture
 
@@ -67,11 +67,13 @@ def read(stream: BinaryIO) -> Picture:
             if is_picture and _ANCILLARY.fullmatch(hdu.name.upper()):
                 is_picture = False
                 notes.append(f"The {hdu.name} extension is copied as it is.")
-            if is_picture:
-                check_sizes(hdu.shape[:-3:-1] for _ in range(math.prod(hdu.shape[:-2])))
             end = place["datLoc"] + place["datSpan"]
             if place["datLoc"] + (place["datSpan"] - header.BLOCK + 1 if compressed else hdu.size) > size_of(stream):
                 raise FileError(CUT_OFF)
+            if is_picture:
+                check_sizes([hdu.shape[:-3:-1]])
+                if math.prod(hdu.shape) > (MAX_TOTAL_PIXELS if compressed else MAX_STACK_PIXELS):
+                    raise FileError(f"an image of shape {hdu.shape} is over the limit of pixels")
             found = list(_frames(hdu, source, place["datLoc"], compressed, index)) if is_picture else []
             source.units.append(Unit(place["hdrLoc"], place["datLoc"], end, len(found), hdu if compressed else None))
             frames += found

@@ -12,7 +12,7 @@ import numpy as np
 from ungrain.errors import FileError
 from ungrain.files.deferred import defer
 from ungrain.files.formats.tiff import stacks, tags
-from ungrain.files.limits import CUT_OFF, MAX_TOTAL_PIXELS, check_sizes, size_of
+from ungrain.files.limits import CUT_OFF, MAX_STACK_PIXELS, MAX_TOTAL_PIXELS, check_sizes, size_of
 from ungrain.files.metadata import exif, ifd, xmp
 from ungrain.files.metadata.ifd import Directory, Tag
 from ungrain.files.picture import CHANNELS, Frame, Picture, bands, lost, white_of
@@ -96,7 +96,7 @@ def read(stream: BinaryIO) -> Picture:
     if not images:
         raise FileError("the picture has no pixels")
     directories = [directory for _, directory, _ in images]
-    check_sizes(map(_size, directories))
+    check_sizes(map(_size, directories), MAX_STACK_PIXELS)
     if set(reader.damaged) & (tags.STORAGE | tags.BLOCKS | {tags.DESCRIPTION, tags.COLOUR_MAP}):
         raise FileError(CUT_OFF)
     for directory in directories:
@@ -133,7 +133,7 @@ def _bare_frames(frames: list[Frame], page: Any, planes: int, stream: BinaryIO, 
         raise FileError(CUT_OFF)
     if not page.is_final or page.nbytes != size or first.native.planar:
         raise FileError("a compressed stack with more planes than TIFF pages is not supported")
-    check_sizes([shape[1::-1]] * planes)
+    check_sizes([shape[1::-1]] * planes, MAX_STACK_PIXELS)
 
     def plane(number: int) -> np.ndarray:
         with lock:
@@ -158,7 +158,7 @@ def _check_samples(pages: list[Any]) -> None:
         if len(page.dataoffsets) < np.prod(page.chunked):  # tifffile would fill the rest with zeros.
             raise FileError("the TIFF data is damaged (strips or tiles are missing)")
     # Four channels count as one pixel.
-    if sum(page.imagewidth * page.imagelength * -(-page.samplesperpixel // 4) for page in pages) > MAX_TOTAL_PIXELS:
+    if max(page.imagewidth * page.imagelength * -(-page.samplesperpixel // 4) for page in pages) > MAX_TOTAL_PIXELS:
         raise FileError(f"the channels together are over the limit of {MAX_TOTAL_PIXELS:,} pixels")
 
 
