@@ -141,3 +141,21 @@ def test_the_result_can_go_to_a_memory_map(tmp_path):
     np.testing.assert_array_equal(out, ungrain.denoise(stack))
     with pytest.raises(ungrain.UngrainError, match="another array"):
         ungrain.denoise(stack, out=stack)
+
+
+@pytest.mark.parametrize(("sky", "fill", "width"), [(10_000, 0, 16), (1000, 0, 3), (100, -9999, 90)])
+@pytest.mark.parametrize("channels", [(), (3,)])
+def test_a_blank_border_changes_nothing(denoiser, sky, fill, width, channels):
+    frame = np.random.default_rng(0).normal(sky, 5, (160, 160, *channels))
+    frame[80, 120], frame[:, :width] = 60_000, fill
+    result = denoiser.run(frame)
+    assert (result.image[:, :width] == fill).all() and not result.sigma[:, :width].any()
+    assert result.image[:60, width:].std() < 0.8 and np.median(result.sigma[:, width:]) == pytest.approx(5, rel=0.15)
+
+
+@pytest.mark.parametrize("photons", [0.05, 0.3, 2.4])
+def test_whole_numbers_keep_their_mean_and_gain_no_fixed_pattern(photons):
+    stack = np.random.default_rng(0).poisson(photons, (40, 96, 96)).astype("u2")
+    result = ungrain.denoise(stack)
+    assert result.mean() == pytest.approx(ungrain.denoise(stack.astype("f4")).mean(), rel=0.02)
+    assert result.mean(0).std() < 1.05 * stack.mean(0).std()

@@ -56,7 +56,8 @@ def test_a_tiff_stack_keeps_its_axes_and_metadata(command, options):
         result = after.asarray()
     assert (result.shape, result.dtype) == (stack.shape, stack.dtype)
     assert is_cleaner(result[:, :, 0], stack[:, :, 0]) and is_cleaner(result[:, :, 1] / 40, stack[:, :, 1] / 40)
-    sigma = tifffile.imread("a.denoised.tif.sigma.tif").reshape(stack.shape)
+    sigma = tifffile.imread("a.denoised.tif.sigma.tif")
+    assert sigma.shape == stack.shape
     assert np.median(sigma[:, :, 1] / 40 / np.sqrt(LIGHT)) == pytest.approx(1, abs=0.15)
     assert "already done" in command("denoise", "a.tif")[2]
 
@@ -164,3 +165,57 @@ def test_evaluate_takes_every_plane_and_a_reference_of_another_dtype(command):
     (scores,) = json.loads(Path("scores.json").read_text())["sets"]
     assert scores["count"] == 3 and scores["psnr"] > scores["input_psnr"] + 4
     assert scores["input_psnr"] == pytest.approx(10 * np.log10(1023**2 / LIGHT.mean()), abs=0.3)
+
+
+def test_a_blank_card_keeps_a_faint_mean_and_converts_to_nan(command):
+    frame = np.random.default_rng(0).poisson(2.4, (96, 96)).astype("i2")
+    frame[0, 0] = -32768
+    fits.writeto("a.fits", frame, fits.Header({"BLANK": -32768}))
+    command("denoise", "a.fits")
+    assert np.nanmean(fits.getdata("a.denoised.fits")) == pytest.approx(2.4, rel=0.03)
+    command("denoise", "a.fits", "-o", "b.tif", "--strength", 0)
+    np.testing.assert_array_equal(tifffile.imread("b.tif"), fits.getdata("a.fits"))
+
+
+@pytest.mark.parametrize(("first", "other"), [("SCI", "ANYTHING"), ("IMAGE", "PIXELDQ"), ("IMAGE", "SEGMAP")])
+def test_flags_and_labels_are_not_denoised(command, first, other):
+    fits.HDUList([fits.PrimaryHDU(), *(fits.ImageHDU(counts(), name=name) for name in (first, other))]).writeto(
+        "a.fits"
+    )
+    command("denoise", "a.fits")
+    assert is_cleaner(fits.getdata("a.denoised.fits", first), counts())
+    np.testing.assert_array_equal(fits.getdata("a.denoised.fits", other), counts())
+
+
+def test_ome_xml_never_leads_a_reader_to_noisy_planes(command):
+    def write(name, *names):
+        planes = "".join(
+            f'<TiffData FirstZ="{z}" PlaneCount="1"><UUID FileName="{each}">urn:uuid:{each}</UUID></TiffData>'
+            for z, each in enumerate(names)
+        )
+        xml = f'<OME xmlns="http://www.openmicroscopy.org/" UUID="urn:uuid:{name}"><Pixels>{planes}</Pixels></OME>'
+        tifffile.imwrite(name, counts(), description=xml, metadata=None)
+
+    write("one.tif", "one.tif")
+    command("denoise", "one.tif")
+    assert 'FileName="one.denoised.tif"' in tifffile.tiffcomment("one.denoised.tif")
+    command("denoise", "one.tif", "-o", "elsewhere/other.tif")
+    assert tifffile.tiffcomment("elsewhere/other.tif") == tifffile.tiffcomment("one.tif")
+    for name in ("a.tif", "b.tif"):
+        write(name, "a.tif", "b.tif")
+    assert "give -o FOLDER" in command("denoise", "a.tif")[2]
+    assert command("denoise", "a.tif", "b.tif", "-o", "out")[0] == 0
+
+
+def test_the_map_has_every_data_channel(command):
+    tifffile.imwrite("a.tif", np.moveaxis(counts(3), 0, 2), photometric="minisblack", planarconfig="contig")
+    command("denoise", "a.tif", "--noise-map")
+    assert tifffile.imread("a.denoised.tif.sigma.tif").shape == (*LIGHT.shape, 3)
+
+
+def test_transfer_gives_every_plane_the_same_level(command):
+    stack = np.full((5, 64, 64), 1500, "u2")
+    stack[:, 0, 0] = 1500, 1500, 1500, 1500, 20_000
+    tifffile.imwrite("a.tif", stack)
+    command("transfer", "a.tif", "-o", "b.tif", "--sigma", 1)
+    assert tifffile.imread("b.tif")[:, 20:].std((1, 2)) == pytest.approx([257] * 5, rel=0.1)

@@ -79,6 +79,12 @@ def test_grey_and_colour_may_be_mixed():
     assert correlations(added(ungrain.transfer(picture, like=like[..., 0]), picture))[3] > 0.9
 
 
+@pytest.mark.parametrize(("dtype", "value"), [("u2", 1000), ("i2", 0)])
+def test_a_guessed_range_clips_nothing(dtype, value):
+    result = ungrain.transfer(np.full((96, 96), value, dtype), sigma=30)
+    assert (result.mean(), result.std()) == pytest.approx((value, 30), abs=2)
+
+
 def test_a_blank_picture_has_no_noise_to_give():
     assert psnr(ungrain.transfer(clean(), like=np.full((80, 80, 3), 9, "u1")), clean()) > 40
 
@@ -94,7 +100,7 @@ def test_the_seed_and_the_picture_decide_the_noise():
 @given(*[st.integers(0, 150)] * 2, *[st.integers(1, 140)] * 2, st.booleans())
 def test_the_field_does_not_depend_on_the_tile(top, left, height, width, shaped):
     kernel = np.random.default_rng(0).normal(0, 0.1, (8, 8, 1, 1)).astype("f4") if shaped else None
-    field, place = Field((3,), lambda *_: np.float32(1), kernel, False), np.s_[top : top + height, left : left + width]
+    field, place = Field((3,), lambda *_: np.float32(1), kernel), np.s_[top : top + height, left : left + width]
     blank = np.zeros((290, 290, 1), "f4")
     np.testing.assert_allclose(field(place, blank[place]), field(np.s_[0:290, 0:290], blank)[place], atol=1e-4)
 

@@ -94,7 +94,9 @@ class Denoiser:
         """
         array = np.asarray(image)
         if out is not None and (
-            (out.shape, out.dtype) != (array.shape, array.dtype) or np.may_share_memory(out, array)
+            not isinstance(out, np.ndarray)
+            or (out.shape, out.dtype) != (array.shape, array.dtype)
+            or np.may_share_memory(out, array)
         ):
             raise UsageError("out must be another array, of the same shape and dtype as the image")
         request = Request(Strength.of(strength, chroma), white, channel_axis)
@@ -154,7 +156,7 @@ class Denoiser:
             return picture[..., -1:] if layout.alpha else None
 
         middle = samples[len(samples) // 2]
-        model = self._model_for(middle[..., :count], alpha_of(middle), layout)
+        model = self.model_for(middle[..., :count], alpha_of(middle), named=layout.named)
         card, threads = model.card, request.cores or model.threads
         area = int(card.tile_pixels * min(1, _FULL_TILES_IN_FLIGHT / threads))
         groups = [slice(0, 3)] if count == 3 and not card.relative else [slice(c, c + 1) for c in range(count)]
@@ -182,8 +184,8 @@ class Denoiser:
                 for job in jobs:
                     yield job, tile, 1 / (len(tiles) * planes * len(groups))
 
-    def _model_for(self, colour: np.ndarray, alpha: np.ndarray | None, layout: Layout) -> Model:
-        if self.chooses and (needs_mono(colour, alpha) or (layout.named and scaling.are_unrelated(colour))):
+    def model_for(self, colour: np.ndarray, alpha: np.ndarray | None = None, *, named: bool = False) -> Model:
+        if self.chooses and (needs_mono(colour, alpha) or (named and scaling.are_unrelated(colour))):
             return self._mono
         return self.model
 

@@ -20,6 +20,10 @@ class ModelError(UngrainError):
     """A model that cannot be found, opened or run."""
 
 
+class Stopped(BaseException):
+    """Raised by a progress callback, to end work that is no longer wanted."""
+
+
 def missing_extra(purpose: str, extra: str) -> str:
     """The message for an optional dependency that is not installed."""
     return f"{purpose} needs the '{extra}' extra: in ungrain's source folder, run  pip install \".[{extra}]\""

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -61,7 +62,7 @@ def sidd_pairs(folder: Path) -> list[Pair]:
 def read_frame(path: Path) -> files.Frame:
     """A file's first image, which must be grey or RGB."""
     with _opened(path) as frames:
-        return frames[0].loaded()
+        return _plain(frames[0])
 
 
 def read_alike(paths: Sequence[Path]) -> Scene:
@@ -76,7 +77,7 @@ def planes_alike(paths: Sequence[Path], most: int | None = None) -> Iterator[Sce
         if len(set(map(len, stacks))) > 1:
             raise FileError(f"{' and '.join(map(str, paths))} differ in their number of planes")
         for frames in pixels.spread(list(zip(*stacks, strict=True)), most or len(stacks[0])):
-            yield _alike([frame.loaded() for frame in frames], paths)
+            yield _alike([_plain(frame) for frame in frames], paths)
 
 
 def count_planes(paths: Sequence[Path]) -> int:
@@ -97,6 +98,15 @@ def _opened(path: Path) -> Iterator[list[files.Frame]]:
             yield frames
     except (FileError, OSError) as error:
         raise FileError(cause(error) if str(path) in cause(error) else f"{path}: {cause(error)}") from error
+
+
+def _plain(frame: files.Frame) -> files.Frame:
+    """In its stated units, with NaN for blanks. A colour mosaic has each filter's pixels in a quarter of its own."""
+    frame = frame.measured().loaded()
+    if not frame.mosaic:
+        return frame
+    even = frame.pixels[: len(frame.pixels) // 2 * 2, : frame.pixels.shape[1] // 2 * 2]
+    return replace(frame, pixels=np.block([[even[r::2, c::2] for c in (0, 1)] for r in (0, 1)]), mosaic=False)
 
 
 def _alike(frames: list[files.Frame], paths: Sequence[Path]) -> Scene:

@@ -30,7 +30,7 @@ class Layout:
         if channel_axis != "auto":
             if channel_axis not in range(-array.ndim, array.ndim):
                 raise UsageError(f"shape {shape} has no channel_axis {channel_axis!r}")
-            rgba = array.dtype == np.uint8 and shape[channel_axis] == 4
+            rgba = array.dtype == np.uint8 and shape[-1] == 4 and channel_axis in (-1, array.ndim - 1)
             return cls(int(channel_axis), alpha=rgba, named=True)
 
         if array.ndim > 2 and shape[-1] <= 4:

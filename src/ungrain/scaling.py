@@ -19,6 +19,7 @@ Plane = tuple[np.ndarray, np.ndarray | None]  # HWC colour, and any alpha
 class Survey(NamedTuple):
     means: np.ndarray  # of each cell, as rows x columns x channels; NaN where a cell has holes
     noise: float  # roughly; of the finest grain
+    fill: float | None = None  # the value of a blank border, as alignment and stitching leave
 
     def quantiles(self, *shares: float) -> np.ndarray:
         known = self.means[np.isfinite(self.means)]
@@ -40,8 +41,19 @@ def survey(colour: np.ndarray, alpha: np.ndarray | None = None) -> Survey:
     cells = small.astype(np.float64)
     if (holes := pixels.find_holes(small, None if alpha is None else likeness(alpha))) is not None:
         cells[holes] = np.nan
+    lowest = cells == np.fmin.reduce(cells, None)
+    rest = ~lowest & np.isfinite(cells)
+    # The zeros of sparse counts are no border: the other values do not form solid areas, or lie within the noise.
+    if lowest.mean() > 0.003 and (rest[1:] & rest[:-1]).sum() > 0.7 * rest.sum():
+        without, fill = _surveyed(np.where(lowest, np.nan, cells)), cells[lowest][0]
+        if without.noise and fill < np.quantile(cells[rest], 0.01) - 6 * without.noise:
+            return without._replace(fill=fill)
+    return _surveyed(cells)
+
+
+def _surveyed(small: np.ndarray) -> Survey:
     height, width = (min(extent, _CELL) for extent in small.shape[:2])
-    cells = cells.reshape(len(cells) // height, height, -1, width, small.shape[2])
+    cells = small.reshape(len(small) // height, height, -1, width, small.shape[2])
     with np.errstate(all="ignore"):
         size = np.nan_to_num(abs(cells)).max() or 1  # so that squares stay in range
         twist = (cells[:, 2:, :, 2:] - cells[:, :-2, :, 2:] - cells[:, 2:, :, :-2] + cells[:, :-2, :, :-2]) / (2 * size)
@@ -59,10 +71,10 @@ def relative_range(found: Survey, usual: Range | None = None) -> Range:
 
     A plane of a stack takes the stack's `usual` range, as far as its own values allow.
     """
-    low, high = map(float, found.quantiles(0.02, 0.99))
+    low, middle, high = map(float, found.quantiles(0.02, 0.5, 0.99))
     least, most = (count * found.noise for count in NOISES_IN_SPAN)
     span = min(max(1.15 * (high - low), least), most or np.inf) or abs(low) or 1
-    black = low - 0.05 * span
+    black = max(low - 0.05 * span, middle - 0.9 * span)
     if usual:
         black, span = np.clip(usual.black, black - span / 4, black + span / 8), np.clip(usual.span, span / 2, span * 2)
     return Range(float(black), float(black + span), open=True)
@@ -79,17 +91,28 @@ class Scale:
         elif len(samples) > 1:
             self._usual = max((pixels.find_range(colour, white, alpha) for colour, alpha in samples), key=_span)
 
-    def of(self, colour: np.ndarray, alpha: np.ndarray | None) -> tuple[Range, float | None]:
-        """The range and, for a relative model, the rough noise level."""
+    def of(self, colour: np.ndarray, alpha: np.ndarray | None) -> tuple[Range, Survey | None]:
+        """The range and, for a relative model, the survey behind it."""
         if self._relative:
             found = survey(colour, alpha)
-            return relative_range(found, self._usual), found.noise
+            return relative_range(found, self._usual), found
         own = pixels.find_range(colour, self._white, alpha)
         return self._usual if self._usual and own.span < 1.5 * self._usual.span else own, None
 
 
 def _span(levels: Range) -> float:
     return levels.span
+
+
+def lone_outliers(plane: np.ndarray, noise: float) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
+    """Where an HW plane has hot or dead pixels, and the median of each one's neighbours."""
+    padded = np.pad(plane, 1, "reflect")
+    with np.errstate(invalid="ignore", over="ignore"):
+        rows, columns = np.nonzero(abs(np.diff(padded[1:-1], 2)) > 24 * noise)
+        around = np.stack([padded[rows + r, columns + c] for r, c in np.ndindex(3, 3) if (r, c) != (1, 1)])
+        low, high, own = around.min(0), around.max(0), plane[rows, columns]
+        lone = np.maximum(own - high, low - own) > np.maximum(5 * (high - low), 12 * noise)
+    return (rows[lone], columns[lone]), np.median(around[:, lone], 0)
 
 
 def is_faint(colour: np.ndarray, alpha: np.ndarray | None = None) -> bool:
@@ -102,7 +125,7 @@ def is_faint(colour: np.ndarray, alpha: np.ndarray | None = None) -> bool:
         return False
     spread = np.diff(np.quantile(known, [0.02, 0.75], axis=0), axis=0).max() + 2 * found.noise
     levels = pixels.find_range(colour, None, alpha)
-    top = max(levels.span, float(np.fmax.reduce(colour[::2, ::2], None)) - levels.black)
+    top = max(float(levels.span), float(np.fmax.reduce(colour[::2, ::2], None)) - levels.black)
     return bool(spread < 30 * found.noise and np.isfinite(top) and (found.noise < top / 700 or spread < top / 100))
 
 

@@ -1,5 +1,6 @@
 """One picture's way through a network, a tile at a time: pixels, the runtime, pixels."""
 
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,9 +9,10 @@ import numpy as np
 from ungrain import pixels, tiling
 from ungrain.request import Request
 from ungrain.runtime import Runner
+from ungrain.scaling import Survey, lone_outliers
 
 _FEW_COUNTS = 4  # with less noise than this, whole numbers are rounded by dithering
-_DITHER = np.random.default_rng(0).random((251, 241, 1), dtype=np.float32) * 0.98 - 0.49
+_DIM = 16  # in 8 bits, only a picture this dark has a mean that rounding could spoil
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class TileJob:
     colour: np.ndarray  # HWC, with one channel or three
     alpha: np.ndarray | None
     levels: pixels.Range
-    noise_level: float | None  # roughly, in the picture's units, for a relative model
+    survey: Survey | None  # for a relative model
     request: Request
     runner: Runner
     channels: int  # the network's
@@ -28,9 +30,14 @@ class TileJob:
         seen, kept, inner = zip(tile.rows, tile.columns, strict=True)
         colour = self.colour[seen]
         unit = pixels.to_unit(colour, self.levels)
-        holes = pixels.find_holes(colour, None if self.alpha is None else self.alpha[seen])
+        holes = unknown = pixels.find_holes(colour, None if self.alpha is None else self.alpha[seen])
+        if self.survey and self.survey.fill is not None:  # left alone as a hole is, but known to have no noise
+            holes = (colour == self.survey.fill) | (False if unknown is None else unknown)
         if holes is not None:
             unit = pixels.fill_holes(unit, holes)
+        if self.survey and self.survey.noise:  # the network never sees a hot pixel, so it cannot spread one
+            hot, usual = lone_outliers(unit[..., 0], self.survey.noise / self.levels.span)
+            unit[hot] = usual[:, None]
         padding = [(0, span.stop - span.start - extent) for span, extent in zip(seen, unit.shape, strict=False)]
         if np.any(padding):
             unit = np.pad(unit, [*padding, (0, 0)], "reflect")
@@ -53,7 +60,7 @@ class TileJob:
             np.copyto(image, colour[inner], where=holes[inner])
 
         if len(self.outputs) > 2:  # rounding, and noise that is left in on purpose, are error too
-            rounding = 0 if colour.dtype.kind == "f" else (1 + self._dithers) / 12 / self.levels.span**2
+            rounding = 0 if colour.dtype.kind == "f" else (1 + (self._dither is not None)) / 12 / self.levels.span**2
             maps[1] = np.sqrt(maps[1] ** 2 + (noise - removed) ** 2 + rounding)
         sampled = tuple(slice(-span.start % self.request.step, None, self.request.step) for span in kept)
         place = tuple(slice(-(-span.start // self.request.step), -(-span.stop // self.request.step)) for span in kept)
@@ -61,28 +68,35 @@ class TileJob:
             with np.errstate(over="ignore", invalid="ignore"):  # float64 units may pass float32's range
                 np.multiply(values[sampled], self.levels.span, out=output[place])
             if holes is not None:
-                output[place][holes[inner][sampled]] = np.nan
+                output[place][holes[inner][sampled]] = 0
+            if unknown is not None:
+                output[place][unknown[inner][sampled]] = np.nan
 
     @cached_property
     def _limits(self) -> pixels.Range | None:
-        """Measurements, and floats that get new noise, are not clipped. Unsigned values keep to their depth."""
-        kind = self.colour.dtype.kind
-        if self.levels.open:
-            return pixels.find_range(self.colour, self.request.white, self.alpha) if kind == "u" else None
-        return None if self.request.field and kind == "f" else self.levels
+        """Measurements are not clipped, but unsigned ones keep to their depth."""
+        if self.request.field:
+            return self.request.field.limits
+        if not self.levels.open:
+            return self.levels
+        return pixels.find_range(self.colour, self.request.white, self.alpha) if self.colour.dtype.kind == "u" else None
 
-    @property
-    def _dithers(self) -> bool:
-        """Plain rounding would turn a background of 2.4 counts into one of 2."""
-        return self.colour.dtype.kind != "f" and self.noise_level is not None and self.noise_level < _FEW_COUNTS
+    @cached_property
+    def _dither(self) -> np.ndarray | None:
+        """Plain rounding would turn a background of 2.4 counts into one of 2. Each plane gets a pattern of its own."""
+        found, dtype = self.survey, self.colour.dtype
+        if found is None or dtype.kind == "f" or found.noise >= _FEW_COUNTS:
+            return None
+        if dtype.itemsize == 1 and found.quantiles(0.5)[0] > _DIM:
+            return None
+        rng = np.random.default_rng(zlib.crc32(np.nan_to_num(found.means).tobytes()))
+        return (rng.random((251, 241, 1), dtype=np.float32) - 0.5) / self.levels.span
 
     def _dithered(self, removed: np.ndarray, kept: tuple[slice, ...]) -> np.ndarray:
-        if not self._dithers:
+        if self._dither is None:
             return removed
-        spans = zip(kept, _DITHER.shape, strict=False)
-        return (
-            removed + _DITHER[np.ix_(*(np.arange(span.start, span.stop) % n for span, n in spans))] / self.levels.span
-        )
+        spans = zip(kept, self._dither.shape, strict=False)
+        return removed + (removed != 0) * self._dither[np.ix_(*(np.arange(s.start, s.stop) % n for s, n in spans))]
 
     def _infer(self, *inputs: np.ndarray) -> list[np.ndarray]:
         if inputs[0].shape[2] == self.channels:

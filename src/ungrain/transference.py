@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -112,14 +113,22 @@ def render(
 ) -> np.ndarray:
     """An HWC picture with the `wanted` noise."""
     colour = pixels.split_alpha(picture)[0]
-    sample = pixels.to_unit(colour[::17, ::17], pixels.find_range(picture, white))
-    seeds = (int(seed), zlib.crc32(np.rint(255 * np.nan_to_num(sample).clip(0, 1)).astype(np.uint8).tobytes()))
-
+    levels = pixels.find_range(picture, white)
+    sample = np.nan_to_num(pixels.to_unit(colour[::17, ::17], levels)).clip(0, 1)
+    seeds = (int(seed), zlib.crc32(np.rint(255 * sample).astype(np.uint8).tobytes()))
     if isinstance(wanted, Profile):
         noise = wanted.for_channels(colour.shape[2])
-        field = Field(seeds, lambda _, tile: noise.level_at(_softened(tile)), noise.kernel(), picture.dtype.kind != "f")
+        field = Field(seeds, lambda _, tile: noise.level_at(_softened(tile)), noise.kernel())
     else:
-        field = Field(seeds, _sampler(wanted, colour.shape), None, picture.dtype.kind != "f")
+        field = Field(seeds, _sampler(wanted, colour.shape), None)
+
+    if picture.dtype.kind != "f":  # a white level that was only guessed is no limit, unless the picture reaches it
+        whole = np.iinfo(picture.dtype)
+        limits = pixels.Range(
+            whole.min, min(levels.white if white or colour.max() == levels.white else np.inf, whole.max)
+        )
+        low, high = ((limit - levels.black) / levels.span for limit in (limits.black, limits.white))
+        field = replace(field, limits=limits, room=(low, high))
     return generator.apply(picture, Request(white=white, field=field), progress)[0]
 
 

@@ -25,6 +25,7 @@ STORAGE = (
     "Predictor",
     "FillOrder",
     "FITS:History",
+    "FITS:Checksum",
     "Interlace",
     "Thumbnail",
 )

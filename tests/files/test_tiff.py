@@ -119,7 +119,8 @@ def test_an_ome_file_needs_its_siblings(path):
     with pytest.raises(FileError, match=r"sibling.*b\.tif"):
         files.read(path)
     path.with_name("b.tif").touch()
-    assert mentions(process(path)[1], "other files of its set")
+    with pytest.raises(FileError, match="keep their names"):
+        files.renamed(files.read(path), path, path.with_name("new.tif"))
 
 
 @pytest.mark.parametrize("imagej", [False, True])

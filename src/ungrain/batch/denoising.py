@@ -3,19 +3,17 @@
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
 from ungrain import files
-from ungrain.batch import noise_map
+from ungrain.batch import noise_map, stacks
 from ungrain.batch.job import Product, model_record
 from ungrain.batch.plan import Job
-from ungrain.denoiser import SURVEYED_PLANES, Denoiser, Progress
+from ungrain.denoiser import Denoiser, Progress
 from ungrain.pixels import middle, split_alpha, spread
 from ungrain.request import Request, Strength
-from ungrain.scaling import likeness
 
 _SUMMARY_SAMPLES = 250_000  # of the noise map, over all frames
 _SUMMARY_SIDE = 1024
@@ -69,23 +67,11 @@ class Denoising:
             part = replace(frame, pixels=middle(frame.pixels, side)) if side else frame
             return files.noise_map(part, sigma_of, self.white).astype(np.float32, copy=False)
 
-        results = []
-        for _, group in groupby(picture.frames, stack_key):
-            stack = replace(picture, frames=list(group))
-            results.append(files.transform(stack, partial(denoise, samples=stack_samples(stack.frames)), self.white))
-        notes = tuple(note for result in results for note in result.notes)
-        clean = replace(picture, frames=[frame for result in results for frame in result.frames], notes=notes)
+        clean = stacks.each(
+            picture,
+            lambda stack: files.transform(stack, partial(denoise, samples=stacks.samples(stack.frames)), self.white),
+        )
 
         drawn = noise_map.pictures(picture, map_of, self.white) if self.noise_map else []
         sampled = [map_of(frame, _SUMMARY_SIDE) for frame in spread(picture.frames, 5)] if self.summary else []
         return Product([(clean, {}), *drawn], noise_map.summary(sampled) if sampled else None)
-
-
-def stack_key(frame: files.Frame) -> object:
-    return frame.series, frame.pixels.shape, frame.pixels.dtype
-
-
-def stack_samples(frames: list[files.Frame]) -> list[np.ndarray]:
-    """Small likenesses of a few planes of a stack, from which its scaling is found."""
-    plain = len(frames) > 1 and frames[0].white != 1 and not (frames[0].key or frames[0].negative or frames[0].mosaic)
-    return [likeness(frame.loaded().samples) for frame in spread(frames, SURVEYED_PLANES)] if plain else []

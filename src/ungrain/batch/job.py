@@ -49,7 +49,7 @@ def do(job: Job, task: Task, progress: Progress, *, overwrite: bool, done: str) 
         with ExitStack() as stack, files.opened(job.source) as picture:  # the input closes before it may be replaced
             partials = {path: stack.enter_context(replacing(path)) for path in missing}
             partials[missing[0]].touch()  # so that an unwritable folder fails before the work, not after
-            product = task.apply(picture, progress)
+            product = task.apply(files.renamed(picture, job.source, job.target), progress)
             for path, (output, more) in zip(targets, product.outputs, strict=True):
                 if path in partials:
                     notes += files.write(

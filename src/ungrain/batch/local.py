@@ -7,13 +7,10 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from ungrain import atomic, files
 from ungrain.batch.plan import Job, Outcome
 from ungrain.denoiser import Progress
+from ungrain.errors import Stopped
 
 _PIXELS_IN_FLIGHT = 80_000_000  # a picture larger than this has the machine to itself
 _UNKNOWN_PIXELS = 30_000_000  # stands for a RAW or HEIC file's, and so on
-
-
-class _Stopped(BaseException):
-    """Ends a job whose run was interrupted."""
 
 
 def run(
@@ -29,7 +26,7 @@ def run(
         def advance(share: float) -> None:
             nonlocal left
             if stopping.is_set():
-                raise _Stopped
+                raise Stopped
             progress(min(share, left))
             left = max(0, left - share)
 

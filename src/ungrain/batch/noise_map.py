@@ -20,17 +20,20 @@ def pictures(
     Each comes with the `span` of its record: the range that its values are measured in, or why there is none.
     """
     first = picture.frames[0].loaded()
-    metadata = files.Metadata(exif=Exif().with_orientation(first.orientation) if first.orientation > 1 else Exif())
+    exif = Exif().with_orientation(first.orientation) if first.orientation > 1 else Exif()
+    one_stack = {frame.pixels.shape for frame in picture.frames} == {first.pixels.shape[:2]}
     shown = map_of(first)
 
     def frame_of(source: files.Frame) -> files.Frame:
-        count = CHANNELS[source.colour]
+        count = CHANNELS[source.colour] + len(source.data_channels)
         shape = (*source.pixels.shape[:2], count)[: 2 + (count > 1)]
 
         def load() -> np.ndarray:
             return (shown if source is picture.frames[0] else map_of(source)).reshape(shape)
 
-        return files.Frame(files.defer(shape, np.dtype(np.float32), load), _COLOURS[count], metadata=metadata)
+        stated = files.with_axes_of(picture, exif) if source is picture.frames[0] and one_stack else exif
+        colour = _COLOURS[CHANNELS[source.colour]]
+        return files.Frame(files.defer(shape, np.dtype(np.float32), load), colour, metadata=files.Metadata(exif=stated))
 
     frames = [frame_of(frame) for frame in picture.frames]
     span = files.span(first, white) or "the map of a picture in linear light"

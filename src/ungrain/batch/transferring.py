@@ -6,10 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from ungrain import files, folders, transference
+from ungrain.batch import stacks
 from ungrain.batch.job import Product, model_record
 from ungrain.batch.plan import Job
-from ungrain.denoiser import Denoiser, Progress
+from ungrain.denoiser import SURVEYED_PLANES, Denoiser, Progress
 from ungrain.errors import FileError, UsageError
+from ungrain.files.picture import CHANNELS
+from ungrain.pixels import spread
 
 
 class Transferring:
@@ -25,9 +28,10 @@ class Transferring:
             frame = folders.read_frame(self._guide)
             self._orientation, noise = frame.orientation, hashlib.sha256(frame.pixels.tobytes()).hexdigest()[:16]
             if like:
-                self._wanted = transference.measure(generator, frame.samples[..., :4], frame.white)
+                self._wanted = transference.measure(generator, *_as_a_model_sees(frame))
             else:
-                self._wanted = transference.level_map(frame.samples[..., :4], _span(self._guide))
+                colour = frame.samples[..., : CHANNELS[frame.colour]]
+                self._wanted = transference.level_map(colour, _span(self._guide))
         self.record = {"job": "transfer", **model_record(generator), "noise": noise, "seed": str(seed)}
 
     def targets(self, job: Job) -> list[Path]:
@@ -49,7 +53,27 @@ class Transferring:
             rendered = transference.render(self._generator, np.atleast_3d(pixels), wanted, self._seed, white, advance)
             return rendered.reshape(pixels.shape)
 
-        return Product([(files.transform(picture, render, in_blocks=False), {})])
+        def rendered(stack: files.Picture) -> files.Picture:
+            """An 8-bit level is the same share of one white level on every plane."""
+            planes = spread(stack.frames, SURVEYED_PLANES) if len(stack.frames) > 1 else []
+            whites = [
+                files.span(frame.loaded()) for frame in planes if frame.colour in ("grey", "rgb") and not frame.scale
+            ]
+            return files.transform(stack, render, max(filter(None, whites), default=None), in_blocks=False)
+
+        return Product([(stacks.each(picture, rendered), {})])
+
+
+def _as_a_model_sees(frame: files.Frame) -> tuple[np.ndarray, float | None]:
+    """HWC pixels and their white level: linear light under its curve, and so on."""
+    seen = []
+
+    def note(pixels: np.ndarray, *, white: float | None) -> np.ndarray:
+        seen.append((np.atleast_3d(pixels), white))
+        return pixels
+
+    files.transform(files.Picture("", [frame]), note, in_blocks=False)
+    return seen[0] if seen else (frame.samples.astype(np.uint8), None)
 
 
 def _span(path: Path) -> float:

@@ -65,16 +65,21 @@ def score(denoiser: Denoiser, test_set: TestSet, done: Callable[[], object] = la
         result = denoiser.run(sample.noisy, white=None if levels.black else levels.white)
         noisy, clean = pixels.to_unit(sample.noisy, levels), pixels.to_unit(sample.clean, sample.clean_range)
         image = _as_stored(pixels.to_unit(result.image, levels), sample)
-        sigma, error, miss = result.sigma / levels.span, result.error / levels.span, abs(image - clean)
+        known = np.isfinite(noisy) & np.isfinite(clean)
+        noisy, clean, image, sigma, error = (
+            np.where(known, each, 0)
+            for each in (noisy, clean, image, result.sigma / levels.span, result.error / levels.span)
+        )
+        miss = abs(image - clean)
 
         scores.pictures.append(
             {
                 "picture": sample.name,
-                "input_psnr": metrics.psnr(_as_stored(noisy, sample), clean),
-                "psnr": metrics.psnr(image, clean),
+                "input_psnr": metrics.psnr(_as_stored(noisy, sample)[known], clean[known]),
+                "psnr": metrics.psnr(image[known], clean[known]),
                 "ssim": metrics.ssim(image, clean),
                 "sigma_error": _sigma_error(sigma, sample.sigma, noisy - clean),
-                "coverage90": float(np.mean(miss <= _NINETY_PERCENT * error)),
+                "coverage90": float(np.mean(miss <= _NINETY_PERCENT * error, where=known)),
             }
         )
         predicted, real = error.ravel()[::7], miss.ravel()[::7]

@@ -6,6 +6,7 @@ Every function may be called from several threads at once. Codecs are imported w
 from ungrain.files.deferred import defer
 from ungrain.files.display import Display
 from ungrain.files.formats import SUFFIXES, WRITABLE
+from ungrain.files.formats.tiff.stacks import renamed, with_axes_of
 from ungrain.files.limits import MAX_PIXELS, MAX_TOTAL_PIXELS
 from ungrain.files.orientation import turned
 from ungrain.files.picture import Frame, Metadata, Picture
@@ -30,9 +31,11 @@ __all__ = [
     "pixel_count",
     "read",
     "read_record",
+    "renamed",
     "sizes",
     "span",
     "transform",
     "turned",
+    "with_axes_of",
     "write",
 ]

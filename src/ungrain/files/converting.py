@@ -23,7 +23,7 @@ def convert(picture: Picture, name: str, capacity: Capacity) -> tuple[Picture, l
         raise FileError(f"{name} cannot hold more than {capacity.side} pixels a side")
     fitted = []
     for frame in frames:
-        frame = _fit_pixels(frame, capacity, notes)
+        frame = _fit_pixels(frame.measured(), capacity, notes)
         fitted.append(replace(frame, metadata=_fit_metadata(frame.metadata, capacity, notes), native=None))
     gain_map = picture.gain_map
     if gain_map and capacity.gain_map:

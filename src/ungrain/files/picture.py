@@ -53,7 +53,7 @@ class Frame:
     key: tuple[int, ...] | None = None  # The colour that stands for a transparent pixel.
     white: int | None = None  # The largest value, where the file fixes it.
     mosaic: bool = False  # The four pixels of each 2 x 2 cell lie under different colour filters.
-    unit: float = 1  # What a step of the stored values is worth in the units that the file states.
+    scale: tuple[float, float] | None = None  # Measurements are stored * scale[0] + scale[1], and `key` is a blank.
     series: int = 0  # Frames of one series and shape are the planes of a stack.
     metadata: Metadata = field(default_factory=Metadata)
     native: Any = None  # What the writer of the same format needs to restore the rest.
@@ -66,6 +66,30 @@ class Frame:
 
     def loaded(self) -> "Frame":
         return replace(self, pixels=deferred.values(self.pixels))
+
+    def measured(self) -> "Frame":
+        """The frame in the units that its file states, with NaN for blanks."""
+        if self.scale is None:
+            return self
+        (gain, zero), dtype = self.scale, np.result_type(self.pixels.dtype, np.float32)
+
+        def convert() -> np.ndarray:
+            stored = deferred.values(self.pixels)
+            values = (stored * np.float64(gain) + zero).astype(dtype)
+            return np.where(stored == self.key, np.nan, values) if self.key else values
+
+        return replace(self, pixels=deferred.defer(self.pixels.shape, dtype, convert), scale=None, key=None)
+
+    @property
+    def unit(self) -> float:
+        """What a step of the stored values is worth."""
+        return abs(self.scale[0]) if self.scale else 1
+
+    @property
+    def data_channels(self) -> list[int]:
+        """The further channels that hold measurements. A lone one after colour is a mask that is not labelled so."""
+        extra = range(CHANNELS[self.colour], self.channels)
+        return [] if len(extra) == 1 and self.colour != "grey" else [c for c in extra if c != self.alpha]
 
     @property
     def channels(self) -> int:

@@ -47,7 +47,7 @@ def transform(picture: Picture, denoise: Denoise, white: float | None = None, *,
 
 
 def noise_map(frame: Frame, sigma_of: Denoise, white: float | None = None) -> np.ndarray:
-    """The noise level of a frame's colour channels, as HWC in the units that they are stored in."""
+    """The noise level of a frame's colour and data channels, as HWC in the units that the file states."""
     colour = spaces.unwrap(frame, frame.samples[..., : CHANNELS[frame.colour]])
     if frame.mosaic:
         sigma_of = _by_filter(sigma_of)
@@ -58,6 +58,7 @@ def noise_map(frame: Frame, sigma_of: Denoise, white: float | None = None) -> np
         values = (colour / peak).astype(np.float32)
         return sigma_of(stretch.apply(values), white=1.0) * peak / stretch.slope(values)
     parts = [colour[..., :3], colour[..., 3:]] if frame.colour == "cmyk" else [colour]
+    parts += [frame.samples[..., channel, None] for channel in frame.data_channels]
     return np.concatenate([sigma_of(part, white=white or white_level(frame)) for part in parts], axis=2) * frame.unit
 
 
@@ -78,6 +79,11 @@ def _denoised(frame: Frame, denoise: Denoise, white: float | None, in_blocks: bo
     if plain and frame.samples.shape[2] == used:
         return replace(frame, pixels=denoise(frame.pixels, white=stated))
 
+    if frame.scale and frame.key:  # Blanks go as transparent pixels, so that the rest keep their type.
+        known = frame.pixels != frame.key
+        clean = denoise(np.dstack([frame.pixels, known.astype(frame.pixels.dtype)]), white=stated)[..., 0]
+        return replace(frame, pixels=np.where(known & (clean != frame.key), clean, frame.pixels))
+
     result = replace(frame, pixels=frame.pixels.copy())
     if plain:
         main = 0 if used == 1 else slice(used)
@@ -93,7 +99,7 @@ def _denoised(frame: Frame, denoise: Denoise, white: float | None, in_blocks: bo
         for (rows, own_rows), (columns, own_columns) in product(*spans):
             block = _denoised_block(frame, frame.samples[rows, columns], level, stretch, denoise)
             result.samples[rows, columns][own_rows, own_columns, :count] = block[own_rows, own_columns]
-    for channel in _data_channels(frame):
+    for channel in frame.data_channels:
         result.samples[..., channel] = denoise(frame.samples[..., channel], white=stated)
     return result
 
@@ -109,14 +115,6 @@ def _by_filter(denoise: Denoise) -> Denoise:
         return result
 
     return each
-
-
-def _data_channels(frame: Frame) -> list[int]:
-    """The further channels that hold measurements. A lone one after colour is a mask that is not labelled as such."""
-    extra = range(CHANNELS[frame.colour], frame.samples.shape[2])
-    if len(extra) == 1 and frame.colour != "grey":
-        return []
-    return [channel for channel in extra if channel != frame.alpha]
 
 
 def white_level(frame: Frame) -> float:

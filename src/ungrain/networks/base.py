@@ -31,7 +31,7 @@ class Network(nn.Module):
 
 
 class Generator(Network):
-    """A network that also takes NTGAN's randomised level map, and then gives `grain`."""
+    """Also takes NTGAN's randomised level maps, and gives `grain` for as many pictures as have one."""
 
     linked = True  # whether that map is added straight to the output: the long connection
 

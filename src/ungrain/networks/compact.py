@@ -1,7 +1,7 @@
 """The network that ungrain ships: a residual U-Net that starts at half resolution, built for CPU speed."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise, product
+from itertools import pairwise, product, zip_longest
 
 import torch
 from torch import Tensor, nn
@@ -110,7 +110,11 @@ class Compact(Network):
         )
         self.channels = channels
         self.alignment = 2 ** max(len(widths), 3)  # the gate has cells of 8
-        self.margin = 6 * self.alignment
+        counts = zip_longest(down, up, fillvalue=0)
+        reach = 10 + sum(sum(pair) * 2 ** (level + 2) for level, pair in enumerate(counts))  # the receptive field
+        self.margin = (
+            round(0.85 * reach / self.alignment) * self.alignment
+        )  # further out, tiles differ by under a level
         self.tile_pixels = 40_000_000 // widths[0]
 
     def grey_weights(self) -> dict[str, Tensor]:

@@ -71,6 +71,7 @@ class CompactGenerator(Compact, Generator):
         last = conv(32, 4 * channels)
         self.fusion = nn.Sequential(*prelu_layers(widths[0] + _NOISE_WIDTHS[0] + 4 * channels, 32), last)
         _zero(last)
+        self.margin += 2 * self.alignment * channel_attention
         self.tile_pixels //= 2
 
     def forward(self, noisy: Tensor, field: Tensor | None = None) -> Posterior:
@@ -79,7 +80,9 @@ class CompactGenerator(Compact, Generator):
             return posterior
 
         def change(folded: Tensor) -> Tensor:
-            return self.fusion(torch.cat([features.detach(), self.noise_stream(folded), folded], 1)).float()
+            return self.fusion(
+                torch.cat([features[: len(folded)].detach(), self.noise_stream(folded), folded], 1)
+            ).float()
 
         folded = (GAIN * functional.pixel_unshuffle(field, 2)).contiguous(memory_format=torch.channels_last)
         odd = functional.pixel_shuffle(change(folded) - change(-folded), 2) / (2 * GAIN)

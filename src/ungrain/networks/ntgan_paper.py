@@ -69,8 +69,8 @@ class PaperGenerator(Generator):
         features = first + self.d_net["image"](first) if self.nested else self.d_net["image"](first)
 
         def change(field: Tensor) -> Tensor:
-            return self.d_net["fusion"](torch.cat([features, self.d_net["noise"](field)], 1)).float()
+            return self.d_net["fusion"](torch.cat([features[: len(field)], self.d_net["noise"](field)], 1)).float()
 
         at_zero = change(torch.zeros_like(noisy))  # Eq. 6
-        grain = None if field is None else self.linked * field + change(field) - at_zero
+        grain = None if field is None else self.linked * field + change(field) - at_zero[: len(field)]
         return self.s_net(noisy, features, -at_zero)._replace(grain=grain)

@@ -7,6 +7,8 @@ from itertools import product
 
 import numpy as np
 
+from ungrain.pixels import Range
+
 _BLOCK = 128  # white noise is drawn in squares of this side, each with its own seed
 
 Place = tuple[slice, slice]
@@ -17,12 +19,13 @@ class Field:
     seed: tuple[int, ...]
     level: Callable[[Place, np.ndarray], np.ndarray]  # from a tile's place and pixels; all in 0..1 units
     kernel: np.ndarray | None  # shapes the grain, as `Profile.kernel` gives it; None for white noise
-    clips: bool  # whether the result will be clipped to 0..1
+    limits: Range | None = None  # what the result is clipped to, in the picture's units
+    room: tuple[float, float] = (0, 1)  # the same, in 0..1 units
 
     def __call__(self, place: Place, tile: np.ndarray) -> np.ndarray:
         level = self.level(place, tile)
-        if self.clips:
-            level = level * _gain_for_clipping(np.minimum(tile, 1 - tile) / (level + 1e-9))
+        if self.limits:
+            level = level * _gain_for_clipping(np.minimum(tile - self.room[0], self.room[1] - tile) / (level + 1e-9))
         if self.kernel is None:
             return level * self._white(place, 0, tile.shape[2])
 

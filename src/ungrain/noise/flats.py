@@ -52,7 +52,10 @@ def find(parts: list[np.ndarray], side: int) -> Flats:
         return found
     # Texture only ever adds power, so the quietest patches of each brightness are the purest.
     power, shade = np.square(found.noise).mean((1, 2, 3)), np.sqrt(found.base.mean((1, 2, 3)).clip(0))
-    floor = np.where(abs(shade[:, None] - shade) < 0.06, power, 16 * power.min()).min(1)
+    bins = (shade / 0.04).astype(int) + 1
+    lowest = np.full(bins.max() + 2, 16 * power.min())
+    np.minimum.at(lowest, bins, power)
+    floor = np.min([lowest[bins + step] for step in (-1, 0, 1)], 0)
     return found._replace(doubt=found.doubt + np.log(power / floor))
 
 

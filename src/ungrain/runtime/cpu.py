@@ -55,8 +55,12 @@ class CpuRunner:
 
         options = {"NUM_STREAMS": threads, "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
         self._stages = [
-            _core().compile_model(_channels_last(stage), "CPU", options | {"INFERENCE_PRECISION_HINT": kind})
-            for stage, kind in stages
+            _core().compile_model(
+                _channels_last(stage, first=index == 0, last=index == len(stages) - 1),
+                "CPU",
+                options | {"INFERENCE_PRECISION_HINT": kind},
+            )
+            for index, (stage, kind) in enumerate(stages)
         ]
         self._idle: queue.SimpleQueue[list[Any]] = queue.SimpleQueue()
 
@@ -99,9 +103,13 @@ def _redirect(old: Any, new: Any) -> None:
         consumer.replace_source_output(new.output(0))
 
 
-def _channels_last(graph: Any) -> Any:
+def _channels_last(graph: Any, *, first: bool, last: bool) -> Any:
+    """Whatever the caller gives or gets is HWC. What passes between two stages is left as it is."""
     ends = ov.preprocess.PrePostProcessor(graph)
-    for end in (*map(ends.input, range(len(graph.inputs))), *map(ends.output, range(len(graph.outputs)))):
+    for end in (
+        *map(ends.input, range(not first, len(graph.inputs))),
+        *map(ends.output, range(last * len(graph.outputs))),
+    ):
         end.tensor().set_layout(ov.Layout("NHWC"))
         end.model().set_layout(ov.Layout("NCHW"))
     return ends.build()

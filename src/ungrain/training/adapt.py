@@ -59,6 +59,7 @@ def adapt(
     except TooLittleError as error:
         say(f"Too little to learn from: {error}. {output} is the starting model, unchanged.")
         _copy(start, output)
+        sheet.unlink(missing_ok=True)  # it would be an earlier model's
         return
 
     (harvest,) = sampler.supplies

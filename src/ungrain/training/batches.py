@@ -23,6 +23,7 @@ class Patches(NamedTuple):
     noisy: torch.Tensor
     clean: torch.Tensor
     xi: torch.Tensor  # the prior's noise variance (Eq. 3)
+    sources: torch.Tensor | None = None  # weights round each bright spot, for `keep_flux`
     # For NTGAN:
     target: torch.Tensor | None = None
     level: torch.Tensor | None = None  # the target's noise level
@@ -52,9 +53,10 @@ class Sampler:
         return None if source.generated else Library(source, root, self._side, self._size)
 
     def batch(self, step: int, places: Iterable[int], device: torch.device) -> Patches:
-        parts = zip(*(self._patch(step, place) for place in places), strict=True)
+        patches = [self._patch(step, place) for place in places]
+        stacked = {name: np.stack([patch[name] for patch in patches], dtype=np.float32) for name in patches[0]}
         return Patches(
-            *(torch.from_numpy(np.stack(part, dtype=np.float32)).to(device).permute(0, 3, 1, 2) for part in parts)
+            **{name: torch.from_numpy(part).to(device).permute(0, 3, 1, 2) for name, part in stacked.items()}
         )
 
     def held_out(self, device: torch.device, patches: int = 96) -> list[Patches]:
@@ -63,7 +65,7 @@ class Sampler:
         other._seed, other._held_out = self._seed + 2**32, True
         return [other.batch(step, range(self._size), device) for step in range(-(-patches // self._size))]
 
-    def _patch(self, step: int, place: int) -> list[np.ndarray]:
+    def _patch(self, step: int, place: int) -> dict[str, np.ndarray]:
         # Sources are dealt evenly through each batch, which steadies the gradient.
         position = (place + np.random.default_rng([self._seed, step]).random()) / self._size % 1
         index = int(np.searchsorted(self._bounds[:-1], position))
@@ -100,8 +102,13 @@ class Sampler:
         if self._relative:
             noisy, clean, variance = _rescaled(noisy, clean, variance, rng)
         xi = local_variance(noisy - clean, self._window) if variance is None else variance
-        parts = [np.broadcast_to(part, (self._side, self._side, self._channels)) for part in (noisy, clean, xi)]
-        return parts + targets.draw(parts[1], self._ntgan, rng) if self._ntgan else parts
+        parts = {"noisy": noisy, "clean": clean, "xi": xi}
+        if any(each.keep_flux for each in self._sources):
+            parts["sources"] = _sources(clean, xi) * source.keep_flux**0.5 if source.keep_flux else np.zeros(1)
+        parts = {name: np.broadcast_to(part, (self._side, self._side, self._channels)) for name, part in parts.items()}
+        if self._ntgan:
+            parts |= zip(("target", "level", "field"), targets.draw(parts["clean"], self._ntgan, rng), strict=True)
+        return parts
 
     def _crops(self, source: Source, library: Library, step: int, rng: np.random.Generator) -> list[np.ndarray]:
         """A clean crop, or a noisy and a clean one."""
@@ -119,6 +126,13 @@ class Sampler:
             crops = [pixels[window] for pixels, _ in pictures]
             crops = [convert(crop, levels) for crop, (_, levels) in zip(crops, pictures, strict=True)]
         return scenes.turned(crops, rng)
+
+
+def _sources(clean: np.ndarray, xi: np.ndarray) -> np.ndarray:
+    """Apertures, with unit norm, round whatever stands clear of the noise and of its surroundings."""
+    near, far = (cv2.GaussianBlur(clean.astype("f4"), (0, 0), sigma).reshape(clean.shape) for sigma in (2.5, 7))
+    weights = ((near - far) / np.sqrt(np.median(xi) + 1e-8) - 0.05).clip(0, 0.2)
+    return weights / (np.linalg.norm(weights) + 1e-6)
 
 
 def _rescaled(

@@ -18,7 +18,7 @@ from ungrain.noise.sensor import log_uniform
 from ungrain.pixels import spread
 from ungrain.training import scenes
 
-_MOST_PICTURES, _MOST_PLANES = 200, 24
+_MOST_PICTURES, _MOST_PLANES = 200, 12
 _MOST_PIXELS = 40e6  # that are searched for flat patches
 _KEPT_PIXELS = 12e6  # of noise, and as many of the pictures' own scenes
 _LEAST_PATCHES = 6
@@ -72,7 +72,7 @@ class Harvest:
         way = rng.choice([1, -1])  # a half turn, unlike a flip, keeps the direction of streaks
         noise, base = (part[index, ::way, ::way] for part in self.flats[:2])
         if rng.random() > count / 1000:  # few patches would be learned by heart
-            noise = profile.rephased(noise, rng) * log_uniform(rng, 0.75, 1.15)
+            noise = profile.rephased(noise, rng) * log_uniform(rng, 0.75, 1.35)
         # The base took the coarsest noise with it. That cannot be removed, but it belongs in the error bar.
         noise = noise + _DRIFT * noise.std() * rng.standard_normal(noise.shape[2], dtype=np.float32)
 
@@ -106,12 +106,12 @@ class Harvest:
 
 def _pictures(path: Path, budget: float, relative: bool) -> Iterator[list[np.ndarray]]:
     """Blocks of each of some planes of a file, about `budget` pixels in all. A relative model sees channels apart."""
-    width, height = files.sizes(path)[0]
-    planes = int(np.clip(budget / (width * height), 1, _MOST_PLANES))
-    for ((picture, levels),) in folders.planes_alike([path], planes):
+    planes = int(np.clip(budget / 512**2, 1, _MOST_PLANES))
+    found = [scene for (scene,) in folders.planes_alike([path], planes)]
+    for picture, levels in found:
         for plane in np.split(picture, picture.shape[2], 2) if relative else [picture]:
             seen = scaling.relative_range(scaling.survey(plane)) if relative else levels
-            yield flats.blocks(plane, seen, most=max(1, round(budget / planes / 512**2)))
+            yield flats.blocks(plane, seen, most=max(1, round(budget / len(found) / 512**2)))
 
 
 def originals(folder: Path) -> list[Path]:

@@ -1,5 +1,7 @@
 """NTGAN's objective (Zhao, Lun and Lam, 2020). Equation numbers are the paper's; docs/ntgan.md lists the departures."""
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn.functional import softplus
@@ -27,9 +29,11 @@ class Objective(vdn.Objective):
         self.network.linked = done >= self.ntgan.link_from
 
     def forward(self, patches: Patches) -> Tensor:
-        options, (noisy, clean, xi, target, level, field) = self.ntgan, patches
+        options, (noisy, clean, xi, _, target, level, field) = self.ntgan, patches
         assert target is not None and level is not None and field is not None
         whole = options.reconstruct == "sample"
+        some = slice(None if whole else math.ceil(options.judged * len(noisy)))
+        field = field[some]
         posterior = self.network(noisy, field if whole or self.discriminator else None)
         denoised, grain = noisy - posterior.noise, posterior.grain
 
@@ -46,8 +50,8 @@ class Objective(vdn.Objective):
         if whole:
             real, fake, condition = target, denoised + grain, level
         else:  # the noise alone, at unit strength: beside a picture, weak noise teaches the discriminator nothing
-            scale = level.mean((1, 2, 3), keepdim=True) + 1e-3
-            real, fake, condition = (target - clean) / scale, grain / scale, clean
+            scale = level[some].mean((1, 2, 3), keepdim=True) + 1e-3
+            real, fake, condition = (target - clean)[some] / scale, grain / scale, clean[some]
         real, fake = (torch.cat([judged, condition], 1) for judged in (real, fake))
         fixed = {name: weight.detach() for name, weight in self.discriminator.named_parameters()}
         fooling = softplus(-torch.func.functional_call(self.discriminator, fixed, fake).float()).mean()

@@ -102,6 +102,7 @@ class Ntgan(Section):
     norm: Literal["l1", "relative"] = "l1"
     reconstruction: NonNegativeFloat = 0.3
     adversarial: NonNegativeFloat = 1
+    judged: float = Field(1, gt=0, le=1)
     keep_level: NonNegativeFloat = 0
     link_from: float = Field(0.997, ge=0, le=1)
     discriminator_width: PositiveInt = 64
@@ -128,6 +129,7 @@ class Source(Section):
     regain: float = Field(0, ge=0, le=1)
     clipped: float = Field(0, ge=0, le=1)
     grey: float = Field(0, ge=0, le=1)
+    keep_flux: NonNegativeFloat = 0
     credit: str | None = None
     sidd_scenes: list[PositiveInt] = []
 

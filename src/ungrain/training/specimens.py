@@ -12,7 +12,7 @@ def generated(side: int, rng: np.random.Generator) -> np.ndarray:
     kind = rng.random()
     if kind < 0.04:  # an empty field must stay empty
         return np.zeros((side, side, 1), np.float32)
-    if kind < 0.3:
+    if kind < 0.4:
         scene = _points(side, rng, brightest=log_uniform(rng, 3, 3e4)) + rng.random() ** 3 * _clouds(side, rng)
     else:
         layers = [

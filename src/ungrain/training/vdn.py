@@ -95,4 +95,11 @@ class Objective(nn.Module):
         """Told, before each step, the share of the budget that is spent."""
 
     def forward(self, patches: Patches) -> Tensor:
-        return loss(self.network(patches.noisy), patches.noisy, patches.clean, patches.xi, self.options)
+        posterior = self.network(patches.noisy)
+        total = loss(posterior, patches.noisy, patches.clean, patches.xi, self.options)
+        if patches.sources is None:
+            return total
+        # Not in the paper: the least squared error dims every spot a little, and this sum over them finds that out.
+        miss = patches.noisy - posterior.noise - patches.clean
+        lost = (miss * patches.sources).sum((1, 2, 3), keepdim=True)
+        return total + (lost.square() / miss[0].numel() / prior_width(miss.detach().square(), self.options)).mean() / 2

@@ -9,7 +9,7 @@ import numpy as np
 
 from ungrain import files, heatmap, pixels
 from ungrain.denoiser import Denoiser
-from ungrain.errors import cause
+from ungrain.errors import Stopped, cause
 from ungrain.files.picture import CHANNELS
 from ungrain.request import Request, Strength
 from ungrain.tiling import Tile
@@ -19,10 +19,6 @@ _MAP_STEP = 4  # S-Net's own resolution
 _numbers = itertools.count(1)
 
 
-class _Stopped(BaseException):
-    """Ends the work on a picture that is no longer shown."""
-
-
 class Rendering:
     area = 600_000  # pixels in a tile: small, so that the first ones come soon
 
@@ -30,6 +26,9 @@ class Rendering:
         self.number, self.done, self.error = next(_numbers), 0.0, ""
         self.display = files.Display(frame)
         self.height, self.width = files.turned(frame.samples, frame.orientation, 1).shape[:2]
+        colour = frame.samples[..., : min(3, CHANNELS[frame.colour])]
+        # Whether there is no colour noise to set apart, since the model takes each channel on its own.
+        self.grey = colour.shape[2] == 1 or denoiser.model_for(colour).card.relative
         self.tops: dict[str, float] = {}  # where each map's scale ends, in the file's units
         self._frame, self._denoiser, self._stack = frame, denoiser, stack
         self._result = frame.pixels.copy()
@@ -91,7 +90,7 @@ class Rendering:
 
     def _advance(self, share: float) -> None:
         if self._stopping:
-            raise _Stopped
+            raise Stopped
         if not self.tops:
             self._find_tops()
         self.done = min(self.done + share, 0.99)
@@ -122,7 +121,7 @@ class Rendering:
                 found = files.noise_map(frame, partial(map_of, index))
                 self._maps[index] = found[::_MAP_STEP, ::_MAP_STEP] / frame.unit
             self._find_tops()
-        except _Stopped:
+        except Stopped:
             return
         except Exception as error:
             self.error = cause(error)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import uvicorn
 
-from ungrain import folders
+from ungrain import files, folders
 from ungrain.denoiser import Denoiser
 from ungrain.errors import UngrainError, UsageError
 from ungrain.viewer import app
@@ -23,6 +23,7 @@ def serve(given: Path | None, model: str | None, denoiser: Denoiser, port: int, 
     if given and not given.exists():
         raise UsageError(f"{given} does not exist")
     pictures = [] if given is None else folders.pictures(given) if given.is_dir() else [given]
+    pictures = [path for path in pictures if path == given or not files.is_denoised(path)]
     for name in ("SIGTERM", "SIGHUP"):  # so that these, like Ctrl-C, unwind and clear up
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.default_int_handler)

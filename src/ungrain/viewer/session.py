@@ -9,8 +9,8 @@ from tempfile import mkdtemp
 from typing import Any
 
 from ungrain import files, heatmap
-from ungrain.batch import job, plan
-from ungrain.batch.denoising import Denoising, stack_key, stack_samples
+from ungrain.batch import job, plan, stacks
+from ungrain.batch.denoising import Denoising
 from ungrain.denoiser import Denoiser
 from ungrain.errors import FileError, UsageError, cause
 from ungrain.model import GENERATOR, bundled
@@ -58,7 +58,7 @@ class Session:
                 frame = _numbered(picture.frames, plane)
                 if self._shown != (entry, plane, denoiser) or not self.rendering:
                     loaded = frame.loaded()
-                    samples = stack_samples([other for other in picture.frames if stack_key(other) == stack_key(frame)])
+                    samples = stacks.samples(next(stack for stack in stacks.of(picture) if frame in stack))
                     self._stop()
                     self.rendering, self._shown = Rendering(loaded, denoiser, samples), (entry, plane, denoiser)
             except (FileError, OSError, MemoryError) as error:
@@ -69,7 +69,7 @@ class Session:
                 "height": self.rendering.height,
                 "planes": len(picture.frames),
                 "linear": self.rendering.display.linear,
-                "grey": frame.colour == "grey",
+                "grey": self.rendering.grey,
                 "kind": f"{picture.format}, {frame.bits}-bit {frame.colour}",
             }
 

@@ -17,6 +17,7 @@ _SIGNATURES = {
     "AVIF": rb"....ftyp(avi[fs]|(mif1|msf1)(....){1,8}?avi[fs])",
     "HEIC": rb"....ftyp(he[iv][cxms]|mif[12]|msf1)",
     "FITS": rb"SIMPLE  =",
+    "Gzip": rb"\x1f\x8b\x08",
     "GIF": rb"GIF8[79]a",
     "BMP": rb"BM....\0\0\0\0",
     "OpenEXR": rb"v/1\x01",
@@ -34,5 +35,5 @@ def identify(stream: BinaryIO) -> str:
     if name is None:
         raise FileError("the content is not a picture in a known format")
     if name not in READERS:
-        raise FileError(f"{name} files are not supported")
+        raise FileError(f"{name} files are not supported" + ": unpack it first" * (name == "Gzip"))
     return "RAW" if name == "TIFF" and raw.is_raw_tiff(stream) else name

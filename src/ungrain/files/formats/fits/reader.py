@@ -21,9 +21,9 @@ from ungrain.files.picture import Frame, Picture
 _TYPES = {8: "u1", 16: "i2", 32: "i4", 64: "i8", -32: "f4", -64: "f8"}
 # Extensions that describe the picture: its errors, flags, weights, exposure and geometry.
 _ANCILLARY = re.compile(
-    r"(.*[_. -])?(ERR(ORS?)?|DQ|I?VAR(IANCE)?|INVVAR|STAT|WHT|WEIGHTS?|WEIGHTMAP|MASK|BPM|CON|CTX|UNCERT(AINTY)?|"
-    r"SIGMA|RMS|FLAGS?|QUALITY|SAMP|TIME|AREA|EXPOSURE|EXPMAP|COVERAGE|WAVE(LENGTH)?|PSF|WCSDVARR|D2IMARR)"
-    r"([_. -].*|\d*)"
+    r"(.*[_. -])?(ERR(ORS?)?|\w*DQ|I?VAR(IANCE)?|INVVAR|STAT|STD\w*|NOISE|UNCERT(AINTY)?|SIGMA|RMS|WHT|WEIGHT\w*|"
+    r"\w*MASK|BPM|BADPIX|FLAGS?|QUALITY|SEG\w*|CON|CTX|SAMP|TIME|AREA|EXPOSURE|EXPMAP|COVERAGE|WAVE(LENGTH)?|PSF|"
+    r"WCSDVARR|D2IMARR)([_. -].*|\d*)"
 )
 
 
@@ -64,7 +64,8 @@ def read(stream: BinaryIO) -> Picture:
         for index, hdu in enumerate(hdus):
             place, compressed = hdu.fileinfo(), isinstance(hdu, fits.CompImageHDU)
             is_picture = hdu.is_image and not isinstance(hdu, fits.GroupsHDU) and len(hdu.shape) > 1 and all(hdu.shape)
-            if is_picture and _ANCILLARY.fullmatch(hdu.name.upper()):
+            name = hdu.name.upper()
+            if is_picture and index and name and (_ANCILLARY.fullmatch(name) or ("SCI" in hdus and "SCI" not in name)):
                 is_picture = False
                 notes.append(f"The {hdu.name} extension is copied as it is.")
             end = place["datLoc"] + place["datSpan"]
@@ -81,7 +82,7 @@ def read(stream: BinaryIO) -> Picture:
         raise FileError(CUT_OFF)
     if not frames:
         raise FileError("the FITS file holds no picture")
-    kept = ("the FITS headers, with any scale, row order and WCS that they state",)
+    kept = ("the FITS headers, with the row order and any WCS that they state",)
     return Picture("FITS", frames, native=source, native_only=kept, notes=tuple(dict.fromkeys(notes)))
 
 
@@ -105,13 +106,14 @@ def _frames(hdu: Any, source: Source, start: int, compressed: bool, series: int)
         return flip_sign(raw.astype(stored), dtype)
 
     blank = cards.get("BLANK") if stored.kind != "f" else None
+    scale = (1, 0) if unsigned else (cards.get("BSCALE", 1), cards.get("BZERO", 0))
     for number in range(math.prod(hdu.shape[:-2])):
         yield Frame(
             defer(shape, dtype, partial(plane, number)),
             "grey",
-            key=(blank + cards["BZERO"] * unsigned if unsigned else blank,) if isinstance(blank, int) else None,
+            key=(blank + int(cards["BZERO"]) if unsigned else blank,) if isinstance(blank, int) else None,
             mosaic=len(hdu.shape) == 2 and bool(re.fullmatch("[RGB]{4}", str(cards.get("BAYERPAT", "")).strip())),
-            unit=abs(cards.get("BSCALE", 1)),
+            scale=scale if scale != (1, 0) or isinstance(blank, int) else None,
             series=series,
             native=stored,
         )

@@ -75,4 +75,6 @@ def _compress(unit: Unit, planes: Iterable[np.ndarray], checksum: bool, stream: 
             if name in old.header:
                 new.header[name] = old.header[name], old.header.comments[name]
         fits.HDUList([fits.PrimaryHDU(), new]).writeto(buffer, output_verify="ignore", checksum=checksum)
-    stream.write(buffer.getbuffer()[header.BLOCK :])
+    buffer.seek(header.BLOCK)
+    cards = header.read(buffer)  # written again, since Astropy puts the time beside its checksums
+    _put(cards, [buffer.getvalue()[header.BLOCK + len(header.pack(cards)) :]], stream)

@@ -12,7 +12,7 @@ from ungrain.files.formats.tiff import tags
 from ungrain.files.formats.tiff.reader import Page
 from ungrain.files.metadata import ifd
 from ungrain.files.metadata.ifd import Directory, Tag
-from ungrain.files.picture import Frame, Picture
+from ungrain.files.picture import CHANNELS, Frame, Picture
 
 _PHOTOMETRIC = {"grey": 1, "rgb": 2, "cmyk": 5}
 _SAMPLE_FORMATS = {"b": 1, "u": 1, "i": 2, "f": 3}
@@ -64,6 +64,8 @@ def _new_page(frame: Frame) -> Page:
     directory = {tags.PHOTOMETRIC: Tag.of(ifd.SHORT, _PHOTOMETRIC[frame.colour])}
     if frame.alpha is not None:
         directory[tags.EXTRA_SAMPLES] = Tag.of(ifd.SHORT, 1 if frame.premultiplied else 2)
+    elif extra := frame.channels - CHANNELS[frame.colour]:
+        directory[tags.EXTRA_SAMPLES] = Tag.of(ifd.SHORT, *[0] * extra)
     return Page(directory)
 
 
