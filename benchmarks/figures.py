@@ -23,7 +23,7 @@ def example() -> None:
     rng = np.random.default_rng(3)
     sensor, clean = Sensor.draw(rng, toe=0.02), data.astronaut().astype(np.float32) / 255
     frame = sensor.capture(clean)
-    noisy = clean + sensor.develop(expose(frame, 1.2e-3, 2e-6, rng)) - sensor.develop(frame)
+    noisy = clean + sensor.develop(expose(frame, 6e-3, 3e-5, rng)) - sensor.develop(frame)
     Image.fromarray(shown(noisy)).save(EXAMPLE, quality=95, subsampling=0)
 
 

@@ -35,9 +35,9 @@ def timed(page: Page, picture: Path, screenshot: Path | None = None) -> list[flo
             if screenshot:
                 page.keyboard.press("+")
                 page.wait_for_timeout(500)
-                page.mouse.move(500, 200)
+                page.mouse.move(300, 200)
                 page.mouse.down()
-                page.mouse.move(560, 340, steps=5)
+                page.mouse.move(345, 480, steps=5)
                 page.wait_for_timeout(300)
                 page.mouse.up()
                 page.wait_for_timeout(300)

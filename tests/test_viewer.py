@@ -146,7 +146,7 @@ def test_a_bad_file_is_named_and_the_page_goes_on(page, folder):
     upright = np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO((folder / "in/sideways.jpg").read_bytes()))))
     assert abs(on_screen(page, 300, 200) - upright)[:, :70].max() <= 1
     page.locator("#file").select_option(label="in/print.tif")
-    settled(page, "cmyk")
+    settled(page, "CMYK")
     assert abs(on_screen(page, 64, 96) - noisy(64, 96))[:, :18].max() <= 1
     expect(page.locator("#message")).to_be_hidden()
 
