@@ -1,4 +1,5 @@
 import dataclasses
+import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -178,6 +179,13 @@ def test_one_denoiser_serves_many_threads(denoiser):
     with ThreadPoolExecutor(4) as pool:
         for picture, result in zip(pictures, list(pool.map(denoiser.denoise, pictures)), strict=True):
             np.testing.assert_array_equal(result, denoiser.denoise(picture))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_process_can_denoise_too():
+    expected = ungrain.denoise(noisy())
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        np.testing.assert_array_equal(pool.apply_async(ungrain.denoise, [noisy()]).get(60), expected)
 
 
 @pytest.mark.parametrize(

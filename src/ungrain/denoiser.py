@@ -1,7 +1,8 @@
 """The one inference path: from an array to its pictures, their model and range, and their tiles on every core."""
 
 import hashlib
-from collections import deque
+import os
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -51,7 +52,8 @@ class Denoiser:
         self._open = partial(Model, device=device, precision=precision, threads=threads)
         self.chooses = not model
         self.model = self._open(model or DEFAULT)
-        self._workers = ThreadPoolExecutor(self.model.threads, "ungrain")
+        # By process, since threads do not follow a fork.
+        self._workers = defaultdict[int, ThreadPoolExecutor](partial(ThreadPoolExecutor, self.model.threads, "ungrain"))
 
     def for_model(self, model: str | Path | None) -> "Denoiser":
         """Another model, run in the same way."""
@@ -139,7 +141,7 @@ class Denoiser:
                 report(share)
 
         for job, tile, share in self._tiles(layout.view(array), [*map(layout.view, results)], layout, request):
-            running.append((self._workers.submit(job.do, tile), share))
+            running.append((self._workers[os.getpid()].submit(job.do, tile), share))
             finish(2 * self.model.threads)
         finish(0)
         return results

@@ -1,5 +1,6 @@
 """From a model's name or path to its card and a network that runs."""
 
+import os
 import threading
 from functools import partial
 from pathlib import Path
@@ -54,7 +55,7 @@ class Model:
             with needing_extra(f"The device {device}", "train"):
                 from ungrain.runtime import gpu
             self._gpu = gpu.GpuRunner(self.card.network, self.weights(), gpu.find_device(device))
-        self._runners: dict[tuple[str, ...], Runner] = {}
+        self._runners: dict[tuple[int, tuple[str, ...]], Runner] = {}
         self._compiling = threading.Lock()
 
     def weights(self) -> dict[str, np.ndarray]:
@@ -66,7 +67,8 @@ class Model:
         """The part of the network that gives `outputs`, compiled on first use."""
         if gpu := self._gpu:
             return partial(gpu, outputs=[OUTPUTS.index(name) for name in outputs])
+        key = (os.getpid(), outputs)  # a forked process lacks the threads of its parent's runners
         with self._compiling:
-            if outputs not in self._runners:
-                self._runners[outputs] = cpu.CpuRunner(self.onnx, outputs, self._precision, self.threads)
-            return self._runners[outputs]
+            if key not in self._runners:
+                self._runners[key] = cpu.CpuRunner(self.onnx, outputs, self._precision, self.threads)
+            return self._runners[key]
