@@ -25,3 +25,9 @@ def test_quality(model, name, noise, floor, sigma_error):
     assert summary["psnr"] >= floor
     assert summary["sigma_error"] <= sigma_error
     assert 0.84 <= summary["coverage90"] <= 0.96
+
+
+@pytest.mark.parametrize(("name", "noises", "floor"), [("fmd", [], 33.0), ("bsd68", ["25"], 28.6)])
+def test_quality_on_one_channel(denoiser, name, noises, floor):
+    (test_set,) = sets.open_sets(SHARED / "data/test" / name, clean=None, noises=noises, seed=0, seen_scenes=[])
+    assert scoring.score(denoiser, test_set).summary()["psnr"] >= floor
