@@ -99,6 +99,6 @@ if __name__ == "__main__":
     parser.add_argument("paper", choices=["vdn", "ntgan"])
     parser.add_argument("train", type=Path, help="for vdn, a folder with noisy/ and clean/; for ntgan, with clean/")
     parser.add_argument("test", type=Path, help="for vdn, other pairs; for ntgan, clean grey pictures")
-    parser.add_argument("--steps", type=int, default=1000)
+    parser.add_argument("--steps", type=int, default=400)
     arguments = parser.parse_args()
     {"vdn": vdn, "ntgan": ntgan}[arguments.paper](arguments)

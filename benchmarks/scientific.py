@@ -12,7 +12,7 @@ from ungrain import folders, metrics, pixels
 
 
 def flux() -> None:
-    """Aperture sums of 256 stars, after denoising against before, as a share of the true flux."""
+    """The error of the summed flux of 1,024 stars, in apertures of 3.5 widths."""
     table(
         [
             "Background, photons",
@@ -29,12 +29,12 @@ def flux() -> None:
         area, cells = 4 * np.pi * width**2, []
         fluxes = [(snr**2 + np.sqrt(snr**4 + 4 * snr**2 * area * background)) / 2 for snr in (10, 20, 100)]
         for total in (*fluxes, 1e4 * background * area / 2):
-            points = np.zeros((512, 512))
+            points = np.zeros((1024, 1024))
             points[16::32, 16::32] = total
             star = gaussian_filter(points, width, truncate=7)
             noisy = rng.poisson(background + star).astype(np.float32)
             result, inside = ungrain.denoise(noisy), star > star.max() * np.exp(-0.5 * 3.5**2)
-            cells.append(f"{(result - noisy)[inside].sum() / star.sum():+.2%}")
+            cells.append(f"{(result - background - star)[inside].sum() / star.sum():+.2%}")
         noisy = rng.poisson(background, (512, 512)).astype(np.float32)
         row(background, width, *cells, f"{ungrain.denoise(noisy).mean() / noisy.mean() - 1:+.2%}")
 

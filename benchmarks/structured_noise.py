@@ -9,7 +9,7 @@ from PIL import Image
 
 from ungrain import folders, pixels
 
-KINDS = ("streaks", "banding", "coarse", "rain")
+KINDS = ("streaks", "banding", "coarse")
 
 
 def noise(kind: str, height: int, width: int, rng: np.random.Generator) -> np.ndarray:
@@ -23,9 +23,7 @@ def noise(kind: str, height: int, width: int, rng: np.random.Generator) -> np.nd
         return 12 * unit(cv2.filter2D(grey, -1, np.eye(9))) + 3 * colour
     if kind == "banding":
         return 9 * grey[:, :1, None] + 4 * rng.standard_normal((height, 1, 3)) + 4 * colour
-    if kind == "coarse":
-        return 11 * unit(cv2.GaussianBlur(grey, (0, 0), 1.8)) + 4 * unit(cv2.GaussianBlur(colour, (0, 0), 1.8))
-    return 10 * unit(cv2.blur(colour, (1, 15)))  # upright coloured dashes
+    return 11 * unit(cv2.GaussianBlur(grey, (0, 0), 1.8)) + 4 * unit(cv2.GaussianBlur(colour, (0, 0), 1.8))
 
 
 def main() -> None:

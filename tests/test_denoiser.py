@@ -76,7 +76,7 @@ def test_strength_and_chroma_are_shares_of_the_noise(denoiser):
 
 @pytest.mark.parametrize("sigma", [4, 40])
 def test_tiles_agree_with_the_whole_picture(each_model, sigma):
-    picture = noisy(403, 421, sigma)
+    picture = noisy(499, 521, sigma)
     whole, tiled = (ungrain.Denoiser(each_model.model.name, threads=1) for _ in range(2))
     tiled.model.card = dataclasses.replace(tiled.model.card, tile_pixels=1)
     shares = []
@@ -182,10 +182,10 @@ def test_one_denoiser_serves_many_threads(denoiser):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_forked_process_can_denoise_too():
-    expected = ungrain.denoise(noisy())
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        np.testing.assert_array_equal(pool.apply_async(ungrain.denoise, [noisy()]).get(60), expected)
+def test_a_forked_process_gets_an_error_and_does_not_hang():
+    ungrain.denoise(noisy())
+    with multiprocessing.get_context("fork").Pool(1) as pool, pytest.raises(ungrain.UngrainError, match="spawn"):
+        pool.apply_async(ungrain.denoise, [noisy()]).get(20)
 
 
 @pytest.mark.parametrize(

@@ -56,13 +56,14 @@ def test_any_dtype_does_as_well(dtype, gain, pedestal):
 @pytest.mark.parametrize("dtype", ["f4", "u4"])
 def test_flux_and_background_are_kept(background, dtype):
     faint = 15 * np.sqrt(28 * background + 100)  # a signal-to-noise ratio of about 15
-    light = stars(np.outer([faint, 10 * faint, 14e4 * background], np.ones(24)), background)
+    light = stars(np.outer([*[faint] * 14, 10 * faint, 14e4 * background], np.ones(32)), background)
     counts = np.random.default_rng(0).poisson(light).astype(dtype)
     result, sky = ungrain.denoise(counts), light < 1.001 * background
     assert result[sky].mean() == pytest.approx(background, rel=0.02)
     assert result[sky].std() < 0.4 * counts[sky].std()
-    found, given = (photometry(picture - np.float64(background)).sum(1) for picture in (result, counts))
-    assert found == pytest.approx(given, rel=0.02)
+    found, true = (photometry(picture - np.float64(background)) for picture in (result, light))
+    for rows in (slice(14), 14, 15):
+        assert found[rows].sum() == pytest.approx(true[rows].sum(), rel=0.02)
 
 
 @pytest.mark.parametrize("photons", [0.5, 5, 500])

@@ -109,7 +109,7 @@ def test_tiles_agree_with_the_whole_picture():
     whole, tiled = (ungrain.Denoiser("ntgan", threads=1) for _ in range(2))
     tiled.model.card = dataclasses.replace(tiled.model.card, tile_pixels=1)
     wanted = transference.measure(whole, grainy_sky()[1])
-    first, second = (transference.render(each, noisy(403, 421), wanted, 0, None) for each in (whole, tiled))
+    first, second = (transference.render(each, noisy(499, 521), wanted, 0, None) for each in (whole, tiled))
     assert abs(added(first, second)).max() <= 1
 
 

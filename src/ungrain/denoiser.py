@@ -1,8 +1,7 @@
 """The one inference path: from an array to its pictures, their model and range, and their tiles on every core."""
 
 import hashlib
-import os
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -52,8 +51,7 @@ class Denoiser:
         self._open = partial(Model, device=device, precision=precision, threads=threads)
         self.chooses = not model
         self.model = self._open(model or DEFAULT)
-        # By process, since threads do not follow a fork.
-        self._workers = defaultdict[int, ThreadPoolExecutor](partial(ThreadPoolExecutor, self.model.threads, "ungrain"))
+        self._workers = ThreadPoolExecutor(self.model.threads, "ungrain")
 
     def for_model(self, model: str | Path | None) -> "Denoiser":
         """Another model, run in the same way."""
@@ -141,7 +139,7 @@ class Denoiser:
                 report(share)
 
         for job, tile, share in self._tiles(layout.view(array), [*map(layout.view, results)], layout, request):
-            running.append((self._workers[os.getpid()].submit(job.do, tile), share))
+            running.append((self._workers.submit(job.do, tile), share))
             finish(2 * self.model.threads)
         finish(0)
         return results

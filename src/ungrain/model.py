@@ -1,6 +1,5 @@
 """From a model's name or path to its card and a network that runs."""
 
-import os
 import threading
 from functools import partial
 from pathlib import Path
@@ -9,7 +8,7 @@ import numpy as np
 
 from ungrain import card
 from ungrain.errors import ModelError, UsageError, needing_extra
-from ungrain.runtime import Runner, check_device, cores, cpu
+from ungrain.runtime import Runner, check_device, cores, cpu, refuse_if_forked
 
 DEFAULT, MONO, GENERATOR = "photo", "mono", "ntgan"
 # Each is shaped like the input and in 0..1 units. Only a generator has the last, which needs a second input.
@@ -55,7 +54,7 @@ class Model:
             with needing_extra(f"The device {device}", "train"):
                 from ungrain.runtime import gpu
             self._gpu = gpu.GpuRunner(self.card.network, self.weights(), gpu.find_device(device))
-        self._runners: dict[tuple[int, tuple[str, ...]], Runner] = {}
+        self._runners: dict[tuple[str, ...], Runner] = {}
         self._compiling = threading.Lock()
 
     def weights(self) -> dict[str, np.ndarray]:
@@ -65,10 +64,10 @@ class Model:
 
     def runner(self, *outputs: str) -> Runner:
         """The part of the network that gives `outputs`, compiled on first use."""
+        refuse_if_forked()
         if gpu := self._gpu:
             return partial(gpu, outputs=[OUTPUTS.index(name) for name in outputs])
-        key = (os.getpid(), outputs)  # a forked process lacks the threads of its parent's runners
         with self._compiling:
-            if key not in self._runners:
-                self._runners[key] = cpu.CpuRunner(self.onnx, outputs, self._precision, self.threads)
-            return self._runners[key]
+            if outputs not in self._runners:
+                self._runners[outputs] = cpu.CpuRunner(self.onnx, outputs, self._precision, self.threads)
+            return self._runners[outputs]

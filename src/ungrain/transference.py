@@ -21,7 +21,7 @@ from ungrain.request import Request
 
 _SIDE = 32  # of the patches that a noise's grain is measured on
 _MOST_BLOCKS = 12
-_UNKNOWN = 1.6  # flat patches this much noisier than S-Net says hold a noise that it does not know
+_UNKNOWN = 1.2  # flat patches this much noisier than S-Net says hold a noise that it does not know
 
 Wanted = Profile | np.ndarray  # another picture's noise, or a map of levels as HWC in 0..1 units
 

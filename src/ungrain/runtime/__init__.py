@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -15,6 +16,15 @@ Runner = Callable[..., list[np.ndarray]]
 def cores() -> int:
     """The processors that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+_first_process = cache(os.getpid)
+
+
+def refuse_if_forked() -> None:
+    """A runtime's threads do not follow a fork, and the child would wait for them for ever."""
+    if _first_process() != os.getpid():
+        raise UsageError('a process that has denoised cannot be forked: use multiprocessing\'s "spawn" or "forkserver"')
 
 
 def check_device(name: str) -> None:

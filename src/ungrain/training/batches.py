@@ -131,7 +131,9 @@ class Sampler:
 def _sources(clean: np.ndarray, xi: np.ndarray) -> np.ndarray:
     """Apertures, with unit norm, round whatever stands clear of the noise and of its surroundings."""
     near, far = (cv2.GaussianBlur(clean.astype("f4"), (0, 0), sigma).reshape(clean.shape) for sigma in (2.5, 7))
-    weights = ((near - far) / np.sqrt(np.median(xi) + 1e-8) - 0.05).clip(0, 0.2)
+    # Spots too faint to find must stay out, or the network makes up for them by brightening the others.
+    cores = (near - far > 0.6 * np.sqrt(np.median(xi))).astype("f4")
+    weights = cv2.dilate(cores, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (9, 9))).reshape(clean.shape)
     return weights / (np.linalg.norm(weights) + 1e-6)
 
 

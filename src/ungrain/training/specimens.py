@@ -10,9 +10,9 @@ from ungrain.noise.sensor import log_uniform
 def generated(side: int, rng: np.random.Generator) -> np.ndarray:
     """HW1, with its ordinary bright parts near 1. Stars may be far brighter."""
     kind = rng.random()
-    if kind < 0.04:  # an empty field must stay empty
+    if kind < 0.2:  # an empty field must stay empty
         return np.zeros((side, side, 1), np.float32)
-    if kind < 0.4:
+    if kind < 0.5:
         scene = _points(side, rng, brightest=log_uniform(rng, 3, 3e4)) + rng.random() ** 3 * _clouds(side, rng)
     else:
         layers = [
