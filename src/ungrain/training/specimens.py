@@ -46,7 +46,7 @@ def _points(side: int, rng: np.random.Generator, brightest: float = 3) -> np.nda
     peaks = np.exp(rng.uniform(np.log(0.15), np.log(3), count))
     peaks[:2] *= (brightest / 3) ** rng.random(len(peaks[:2]))
     scene = ((rows.T * peaks) @ columns).astype(np.float32)
-    return scene + rng.random() ** 2 * 0.3 * _blur(scene, 2.5 * width)  # the wings of a real point spread
+    return scene + max(0, rng.uniform(-0.45, 0.2)) * _blur(scene, 2.5 * width)  # some have wings
 
 
 def _filaments(side: int, rng: np.random.Generator) -> np.ndarray:

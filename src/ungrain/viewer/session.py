@@ -70,7 +70,7 @@ class Session:
                 "planes": len(picture.frames),
                 "linear": self.rendering.display.linear,
                 "grey": self.rendering.grey,
-                "kind": f"{picture.format}, {frame.bits}-bit {'grey' if frame.colour == 'grey' else frame.colour.upper()}",
+                "kind": f"{picture.format}, {frame.bits}-bit {frame.colour.upper().replace('GREY', 'grey')}",
             }
 
     def command(self, file: int, model: int, strength: Strength) -> str:
