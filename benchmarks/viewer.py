@@ -16,7 +16,7 @@ from playwright.sync_api import Page, sync_playwright
 SHOWS_RESULT = """() => [...document.querySelectorAll("#picture .leaflet-layer:first-child canvas")].some((tile) => {
     const { left, top } = tile.getBoundingClientRect();
     const near = Math.hypot(left - 400, top - 300) < 300;
-    return near && tile.bytes?.some((value, i) => i % 6 < 3 && value !== tile.bytes[i + 3]);
+    return near && tile.bytes?.subarray(0, 6000).some((value, i) => i % 6 < 3 && value !== tile.bytes[i + 3]);
 })"""
 
 
@@ -57,7 +57,7 @@ def main() -> None:
         )
         Image.fromarray(photograph(24)).save(picture := Path(folder, "large.jpg"), quality=95)
         table(["Run", "First denoised pixels, seconds", "Whole picture"])
-        for run in (1, 2):
+        for run in (1, 2, 3):
             row(run, *(f"{seconds:.2f}" for seconds in timed(page, picture)))
         if options.screenshot:
             timed(page, EXAMPLE, options.screenshot)

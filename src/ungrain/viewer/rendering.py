@@ -20,7 +20,7 @@ _numbers = itertools.count(1)
 
 
 class Rendering:
-    area = 600_000  # pixels in a tile: small, so that the first ones come soon
+    area = 400_000  # pixels in a tile: small, so that the first ones come soon
 
     def __init__(self, frame: files.Frame, denoiser: Denoiser, stack: list[np.ndarray]) -> None:
         self.number, self.done, self.error = next(_numbers), 0.0, ""
