@@ -14,9 +14,9 @@ MAX_METADATA_BYTES = 64 << 20
 CUT_OFF = "the file is cut off"
 
 
-def check_sizes(sizes: Iterable[tuple[int, int]], most: int = MAX_TOTAL_PIXELS) -> None:
+def check_sizes(sizes: Iterable[tuple[int, int]], *, streamed: bool = False) -> None:
     """Refuse frames, given as width and height, that are empty or too large."""
-    total = 0
+    total, most = 0, MAX_STACK_PIXELS if streamed else MAX_TOTAL_PIXELS
     for width, height in sizes:
         if width <= 0 or height <= 0:
             raise FileError("the picture has no pixels")

@@ -10,6 +10,7 @@ from ungrain.errors import FileError, UngrainError
 from ungrain.files.deferred import Deferred, defer
 from ungrain.files.formats import READERS, WRITERS
 from ungrain.files.formats.identify import identify
+from ungrain.files.limits import check_sizes
 from ungrain.files.metadata import xmp
 from ungrain.files.picture import Frame, Picture
 from ungrain.files.quiet import quiet
@@ -67,6 +68,7 @@ def opened(path: Path) -> Iterator[Picture]:
 def read(path: Path) -> Picture:
     """Decode a whole file. Raises FileError with the cause, or OSError if it cannot be opened."""
     with opened(path) as picture:
+        check_sizes((frame.pixels.shape[1], frame.pixels.shape[0]) for frame in picture.frames)
         return replace(picture, frames=[frame.loaded() for frame in picture.frames])
 
 

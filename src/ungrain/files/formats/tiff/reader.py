@@ -12,7 +12,7 @@ import numpy as np
 from ungrain.errors import FileError
 from ungrain.files.deferred import defer
 from ungrain.files.formats.tiff import stacks, tags
-from ungrain.files.limits import CUT_OFF, MAX_STACK_PIXELS, MAX_TOTAL_PIXELS, check_sizes, size_of
+from ungrain.files.limits import CUT_OFF, MAX_TOTAL_PIXELS, check_sizes, size_of
 from ungrain.files.metadata import exif, ifd, xmp
 from ungrain.files.metadata.ifd import Directory, Tag
 from ungrain.files.picture import CHANNELS, Frame, Picture, bands, lost, white_of
@@ -96,7 +96,7 @@ def read(stream: BinaryIO) -> Picture:
     if not images:
         raise FileError("the picture has no pixels")
     directories = [directory for _, directory, _ in images]
-    check_sizes(map(_size, directories), MAX_STACK_PIXELS)
+    check_sizes(map(_size, directories), streamed=True)
     if set(reader.damaged) & (tags.STORAGE | tags.BLOCKS | {tags.DESCRIPTION, tags.COLOUR_MAP}):
         raise FileError(CUT_OFF)
     for directory in directories:
@@ -133,7 +133,7 @@ def _bare_frames(frames: list[Frame], page: Any, planes: int, stream: BinaryIO, 
         raise FileError(CUT_OFF)
     if not page.is_final or page.nbytes != size or first.native.planar:
         raise FileError("a compressed stack with more planes than TIFF pages is not supported")
-    check_sizes([shape[1::-1]] * planes, MAX_STACK_PIXELS)
+    check_sizes([shape[1::-1]] * planes, streamed=True)
 
     def plane(number: int) -> np.ndarray:
         with lock:
