@@ -1,6 +1,8 @@
 """The CPU runtime, on OpenVINO. Each calling thread runs its tile on one core."""
 
+import os
 import queue
+import re
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -34,7 +36,10 @@ def constants(onnx: bytes, suffix: str) -> dict[str, np.ndarray]:
 
 
 def has_bfloat16() -> bool:
-    return "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    # OpenVINO reports the processor's own abilities, even where oneDNN is held to fewer and would then fail.
+    ceiling = os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper()
+    held = re.fullmatch(r"SSE41|AVX|AVX2.*|AVX512_CORE(_VNNI)?", ceiling)
+    return not held and "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
 class CpuRunner:
