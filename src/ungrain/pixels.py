@@ -61,9 +61,9 @@ def find_range(picture: np.ndarray, white: float | None = None, alpha: np.ndarra
         low = 0 if picture.dtype.kind == "u" else int(colour.min(initial=0, where=shown))
         return _whole_range(low, int(colour.max(initial=0, where=shown)))
 
-    grid = tuple(slice(None, None, math.ceil(extent / _SAMPLES)) for extent in picture.shape[:2])
-    shown = np.isfinite(colour[grid]) & (True if alpha is None else alpha[grid] != 0)
-    values = colour[grid][shown].astype(np.float64)
+    grid = sparse(colour, _SAMPLES)
+    shown = np.isfinite(grid) & (True if alpha is None else sparse(alpha, _SAMPLES) != 0)
+    values = grid[shown].astype(np.float64)
     if not values.any():
         return Range(0, 1)
     top = float(np.quantile(values, 0.999))

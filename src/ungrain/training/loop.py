@@ -116,8 +116,10 @@ def has_bfloat16(device: torch.device) -> bool:
 
 def _optimisers(objective: vdn.Objective, recipe: Recipe) -> list[torch.optim.Optimizer]:
     weights, rate = list(objective.network.parameters()), recipe.optimiser.rate
-    optimisers: list[torch.optim.Optimizer] = [torch.optim.Adam(weights, rate)]
-    if recipe.optimiser.kind == "soap":
+    optimisers: list[torch.optim.Optimizer]
+    if recipe.optimiser.kind == "adam":
+        optimisers = [torch.optim.Adam(weights, rate)]
+    else:
         kernels, others = ([weight for weight in weights if (weight.ndim == 4) == kind] for kind in (True, False))
         optimisers = [Soap(kernels, rate), torch.optim.Adam(others, rate, foreach=True)]
     if recipe.ntgan and objective.discriminator:
