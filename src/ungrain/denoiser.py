@@ -21,6 +21,7 @@ from ungrain.tile_job import TileJob
 Progress = Callable[[float], object]
 
 _FULL_TILES_IN_FLIGHT = 8  # with more cores than this, tiles shrink, so that memory stays bounded
+_WORTH_COMPILING = 3_000_000  # pixels; compiling for one shape of tile takes 0.1 s, and saves 0.03 s a megapixel
 SURVEYED_PLANES = 7
 
 
@@ -167,7 +168,12 @@ class Denoiser:
             area=min(area, request.guide.area) if request.guide else area,
             workers=1 if planes * len(groups) >= threads or request.stack else threads,
         )
-        runner = model.runner(*(("noise", "grain") if request.field else OUTPUTS[: 3 if request.maps else 1]))
+        height, width = (span.seen.stop - span.seen.start for span in tiles[0])
+        work = height * width * len(tiles) * len(groups) * max(planes, len(samples))
+        runner = model.runner(
+            *(("noise", "grain") if request.field else OUTPUTS[: 3 if request.maps else 1]),
+            shape=(height, width) if work >= _WORTH_COMPILING else None,
+        )
 
         scales = [
             scaling.Scale([(sample[..., group], alpha_of(sample)) for sample in samples], request.white, card.relative)

@@ -1,7 +1,7 @@
 """From a model's name or path to its card and a network that runs."""
 
 import threading
-from functools import partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -47,14 +47,14 @@ class Model:
             self.card = card.Card.from_json(text)
         except ModelError as error:
             raise ModelError(f"cannot use {path}: {error}") from error
-        self._precision = precision
         self._gpu = None
         if device != "cpu":
             check_device(device)
             with needing_extra(f"The device {device}", "train"):
                 from ungrain.runtime import gpu
             self._gpu = gpu.GpuRunner(self.card.network, self.weights(), gpu.find_device(device))
-        self._runners: dict[tuple[str, ...], Runner] = {}
+        compile_runner = partial(cpu.CpuRunner, self.onnx, precision=precision, threads=self.threads)
+        self._for_any_shape, self._for_one_shape = cache(compile_runner), lru_cache(1)(compile_runner)
         self._compiling = threading.Lock()
 
     def weights(self) -> dict[str, np.ndarray]:
@@ -62,12 +62,13 @@ class Model:
         found = cpu.constants(self.onnx, HALF)
         return {name.removeprefix("network.").removesuffix(HALF): weight for name, weight in found.items()}
 
-    def runner(self, *outputs: str) -> Runner:
-        """The part of the network that gives `outputs`, compiled on first use."""
+    def runner(self, *outputs: str, shape: tuple[int, int] | None = None) -> Runner:
+        """The part of the network that gives `outputs`, compiled on first use.
+
+        One that is compiled for tiles of one `shape` is faster. Each holds its working memory, so only the last is kept.
+        """
         refuse_if_forked()
         if gpu := self._gpu:
             return partial(gpu, outputs=[OUTPUTS.index(name) for name in outputs])
         with self._compiling:
-            if outputs not in self._runners:
-                self._runners[outputs] = cpu.CpuRunner(self.onnx, outputs, self._precision, self.threads)
-            return self._runners[outputs]
+            return (self._for_one_shape if shape else self._for_any_shape)(outputs, shape=shape)

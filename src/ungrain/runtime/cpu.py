@@ -43,16 +43,21 @@ def has_bfloat16() -> bool:
 
 
 class CpuRunner:
-    def __init__(self, onnx: bytes, outputs: Sequence[str], precision: str, threads: int) -> None:
+    """Given the tiles' `shape`, it takes no other. Its layers then fuse, and no time goes on changing layouts."""
+
+    def __init__(
+        self, onnx: bytes, outputs: Sequence[str], precision: str, threads: int, shape: tuple[int, int] | None = None
+    ) -> None:
         graph = _read(onnx)
         inputs = graph.get_parameters()[: 1 + ("grain" in outputs)]
         graph = ov.Model([graph.output(name).get_node() for name in outputs], inputs)
+        if shape:
+            graph.reshape({end: [1, end.partial_shape[1].get_length(), *shape] for end in graph.inputs})
         # bf16 has 8 bits of precision, too few for the picture itself. It is safe after a fixed first layer
         # that parts the detail from the coarse picture, so that layer runs on its own, in float32.
         front = _fixed_front(graph)
         if precision == "auto":
             precision = "bfloat16" if front is not None and has_bfloat16() else "float32"
-        self.precision = precision
         stages = [(graph, "bf16" if precision == "bfloat16" else "f32")]
         if precision == "bfloat16" and front is not None:
             before, after = _cut(graph, front)
@@ -61,7 +66,8 @@ class CpuRunner:
         options = {"NUM_STREAMS": threads, "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
         self._stages = [
             _core().compile_model(
-                _channels_last(stage, first=index == 0, last=index == len(stages) - 1),
+                # Between stages, a change of layout is free only when the shape is fixed.
+                _channels_last(stage, first=index == 0 or bool(shape), last=index == len(stages) - 1 or bool(shape)),
                 "CPU",
                 options | {"INFERENCE_PRECISION_HINT": kind},
             )
@@ -109,7 +115,7 @@ def _redirect(old: Any, new: Any) -> None:
 
 
 def _channels_last(graph: Any, *, first: bool, last: bool) -> Any:
-    """Whatever the caller gives or gets is HWC. What passes between two stages is left as it is."""
+    """With its inputs as HWC, but for the first unless `first`; and its outputs too if `last`."""
     ends = ov.preprocess.PrePostProcessor(graph)
     for end in (
         *map(ends.input, range(not first, len(graph.inputs))),

@@ -18,11 +18,14 @@ from ungrain.training.harvest import Harvest
 from ungrain.training.library import Library
 from ungrain.training.recipe import Recipe, Source
 
+_CAMERAS = {"camera": camera.photograph, "raw": camera.raw_photograph, "pseudo": pseudo.photograph}
+
 
 class Patches(NamedTuple):
     noisy: torch.Tensor
     clean: torch.Tensor
     xi: torch.Tensor  # the prior's noise variance (Eq. 3)
+    weight: torch.Tensor | None = None  # how much each patch counts
     sources: torch.Tensor | None = None  # weights round each bright spot, for `keep_flux`
     # For NTGAN:
     target: torch.Tensor | None = None
@@ -82,9 +85,11 @@ class Sampler:
         if source.noise == "photons":
             crops = [*photons.detect(crops[0].mean(2, keepdims=True) ** (2 if supply else 1), rng)]
             crops = crops if self._relative else [crop / (np.quantile(crops[0], 0.99) + 1) for crop in crops]
-        elif source.noise in ("camera", "pseudo"):
+        elif source.noise in _CAMERAS:
             scene = np.broadcast_to(crops[0], (self._side, self._side, 3)).copy()
-            crops = [*(camera if source.noise == "camera" else pseudo).photograph(scene, rng)]
+            crops = [*_CAMERAS[source.noise](scenes.dim_close_up(scene, rng) if source.noise == "raw" else scene, rng)]
+        elif source.graft and len(crops) == 2 and rng.random() < source.graft:
+            crops = scenes.grafted(crops[0], crops[1], rng)
         if grey:
             crops = [crop @ LUMA[:, None] if crop.shape[2] == 3 else crop for crop in crops]
         else:
@@ -106,6 +111,7 @@ class Sampler:
         if any(each.keep_flux for each in self._sources):
             parts["sources"] = _sources(clean, xi) * source.keep_flux**0.5 if source.keep_flux else np.zeros(1)
         parts = {name: np.broadcast_to(part, (self._side, self._side, self._channels)) for name, part in parts.items()}
+        parts["weight"] = np.full((1, 1, 1), source.weight)
         if self._ntgan:
             parts |= zip(("target", "level", "field"), targets.draw(parts["clean"], self._ntgan, rng), strict=True)
         return parts
@@ -114,7 +120,7 @@ class Sampler:
         """A clean crop, or a noisy and a clean one."""
         pictures = library.pick(step, rng)
         busy = rng.random() < source.detailed
-        if source.noise == "camera":
+        if source.noise in ("camera", "raw"):
             crops = [scenes.close_up(*pictures[0], self._side, busy, rng)]
         elif source.noise and busy:
             crops = [scenes.detailed(*pictures[0], self._side, rng)]

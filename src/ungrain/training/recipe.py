@@ -87,6 +87,7 @@ class Loss(Section):
     heavy_tails: bool = True
     window: int = Field(7, ge=3)
     least_variance: PositiveFloat = 1e-6
+    keep_alive: NonNegativeFloat = 0
 
     @model_validator(mode="after")
     def _window_is_odd(self) -> Self:
@@ -119,14 +120,16 @@ class Optimiser(Section):
 
 class Source(Section):
     share: PositiveFloat = 1
+    weight: PositiveFloat = 1
     clean: str | None = None
     noisy: str | None = None
     sidd: str | None = None
     generated: bool = False
-    noise: Literal["camera", "white", "varying", "photons", "pseudo", "harvested", "none"] | None = None
+    noise: Literal["camera", "raw", "white", "varying", "photons", "pseudo", "harvested", "none"] | None = None
     sigma: Levels = (0, 75)
     detailed: float = Field(0, ge=0, le=1)
     regain: float = Field(0, ge=0, le=1)
+    graft: float = Field(0, ge=0, le=1)
     clipped: float = Field(0, ge=0, le=1)
     grey: float = Field(0, ge=0, le=1)
     keep_flux: NonNegativeFloat = 0

@@ -28,7 +28,7 @@ def _busiest(picture: np.ndarray, side: int, tries: int, rng: np.random.Generato
 
 def close_up(picture: np.ndarray, levels: Range, side: int, busy: bool, rng: np.random.Generator) -> np.ndarray:
     """A crop that is softer, darker and more varied in colour than a finished web picture, as a camera's are."""
-    taken = min(round(side / log_uniform(rng, 0.9, 3.2)), *picture.shape[:2])
+    taken = min(round(side / log_uniform(rng, 0.9, 2.6)), *picture.shape[:2])
     crop = to_unit(_busiest(picture, taken, 4 if busy else 1, rng), levels)
     if rng.random() < 0.75:  # reducing it first removes the picture's own noise from the target
         reduced = min(side, round(taken * 0.6))
@@ -39,10 +39,38 @@ def close_up(picture: np.ndarray, levels: Range, side: int, busy: bool, rng: np.
         mixing = (saturation * np.eye(3) + (1 - saturation) / 3) * rng.uniform(0.75, 1.1, (3, 1))
         crop = cv2.transform(crop, rng.permutation(mixing) if rng.random() < 0.3 else mixing)
     if busy:
-        crop = crop + (crop - crop.mean((0, 1))) * rng.uniform(0, 0.6)
+        crop = crop + (crop - crop.mean((0, 1))) * (
+            rng.uniform(0, 0.6) if rng.random() < 0.82 else -rng.uniform(0.2, 0.75)
+        )
+    if rng.random() < 0.06:
+        crop = crop * weave(side, rng)
     if rng.random() < (0.4 if busy else 0.65):
         crop *= rng.uniform(0.25, 1)
     return crop.clip(0, 1)
+
+
+def dim_close_up(scene: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A square scene as a phone's small pixels see it in poor light: nearer, softer and darker."""
+    side = len(scene)
+    part = scene[window(scene.shape, round(side / log_uniform(rng, 1.2, 2.2)), rng)]
+    scene = cv2.GaussianBlur(resize(part, side, side), (0, 0), 1)
+    if rng.random() < 0.25:
+        scene *= weave(side, rng)
+    return (scene * log_uniform(rng, 0.2, 1.1)).clip(0, 1)
+
+
+def grafted(noisy: np.ndarray, clean: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    """A real pair with made texture under its noise. The few real pairs show far more noise than they do scenes."""
+    side = len(clean)
+    if rng.random() < 0.45:
+        texture = weave(side, rng)
+    else:
+        texture = dim_close_up((generated if rng.random() < 0.5 else dead_leaves)(side, rng), rng) + 0.05
+        texture /= texture.mean((0, 1))
+        grey = texture.mean(2, keepdims=True)
+        texture = (grey + (texture - grey) * rng.random() * (clean.shape[2] == 3)) ** rng.uniform(0.3, 1.1)
+    textured = (clean * texture[..., : clean.shape[2]]).clip(0, 1)
+    return [(textured + noisy - clean).clip(0, 1), textured]
 
 
 def detailed(picture: np.ndarray, levels: Range, side: int, rng: np.random.Generator) -> np.ndarray:
@@ -86,6 +114,27 @@ def generated(side: int, rng: np.random.Generator) -> np.ndarray:
     scene = cv2.GaussianBlur(resize(to_unit(canvas, Range(0, 255)), side, side), (0, 0), log_uniform(rng, 0.5, 2))
     light = 1 + rng.uniform(0, 0.25) * rng.standard_normal((3, 3, 1), dtype=np.float32)
     return (scene * resize(light, side, side)).clip(0, 1)
+
+
+def weave(side: int, rng: np.random.Generator) -> np.ndarray:
+    """A gain round 1 that repeats as cloth, mesh, brick or wood grain does: a few waves, slowly bent."""
+
+    def slow(cells: int) -> np.ndarray:
+        return resize(rng.standard_normal((cells, cells, 1), dtype=np.float32), side, side)[..., 0]
+
+    rows, columns = np.mgrid[:side, :side].astype(np.float32)
+    angle = rng.uniform(0, np.pi) if rng.random() < 0.6 else rng.normal(0, 0.15)
+    phases = [
+        (rows * np.float32(np.cos(turn)) + columns * np.float32(np.sin(turn)) + log_uniform(rng, 0.2, 3) * slow(3))
+        * (2 * np.pi / log_uniform(rng, 4.5, 26))
+        + rng.uniform(0, 7)
+        for turn in (angle, angle + rng.normal(np.pi / 2, 0.25))
+    ]
+    waves = np.sin(phases[0])
+    for first, second in ((0, 1), (2, 0), (1, 1), (1, -1)):
+        waves += rng.random() ** 3 * np.sin(first * phases[0] + second * phases[1] + rng.uniform(0, 7))
+    waves = waves * (1 + rng.uniform(0, 0.4) * slow(4)) + rng.uniform(0, 0.6) * slow(side // int(rng.integers(3, 8)))
+    return np.exp(log_uniform(rng, 0.02, 0.25) * waves, dtype=np.float32)[..., None]
 
 
 def dead_leaves(side: int, rng: np.random.Generator) -> np.ndarray:

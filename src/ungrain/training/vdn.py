@@ -1,6 +1,7 @@
 """VDN's objective (Yue et al., 2019). Equation numbers are the paper's; docs/vdn.md lists the departures."""
 
 import math
+from contextlib import nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 from ungrain.networks.base import Network, Posterior
 from ungrain.training.batches import Patches
 from ungrain.training.recipe import Loss
+from ungrain.training.revival import dormancy
 
 
 def _exp(x: Tensor) -> Tensor:
@@ -51,11 +53,16 @@ def prior_width(squared_error: Tensor, options: Loss) -> Tensor:
     return options.epsilon2 + options.relative * scale
 
 
-def loss(posterior: Posterior, noisy: Tensor, clean: Tensor, xi: Tensor, options: Loss) -> Tensor:
-    """The negative lower bound (Eq. 9) as a mean over values, plus the term that trains the error bar."""
+def loss(
+    posterior: Posterior, noisy: Tensor, clean: Tensor, xi: Tensor, options: Loss, weight: Tensor | None = None
+) -> Tensor:
+    """The negative lower bound (Eq. 9) as a mean over values, plus the term that trains the error bar.
+
+    A patch's `weight` narrows its prior, so that its squared error counts for that much more.
+    """
     miss = noisy - posterior.noise - clean
     squared = miss.detach().square()
-    epsilon2 = prior_width(squared, options)
+    epsilon2 = prior_width(squared, options) / (1 if weight is None else weight)
 
     alpha = (
         squared.new_tensor((options.window**2 - 1) / 2) if posterior.log_alpha is None else posterior.log_alpha.exp()
@@ -95,8 +102,10 @@ class Objective(nn.Module):
         """Told, before each step, the share of the budget that is spent."""
 
     def forward(self, patches: Patches) -> Tensor:
-        posterior = self.network(patches.noisy)
-        total = loss(posterior, patches.noisy, patches.clean, patches.xi, self.options)
+        with dormancy(self.network) if self.options.keep_alive else nullcontext([]) as dormant:
+            posterior = self.network(patches.noisy)
+        total = loss(posterior, patches.noisy, patches.clean, patches.xi, self.options, patches.weight)
+        total = total + self.options.keep_alive * sum(dormant)
         if patches.sources is None:
             return total
         # Not in the paper: the least squared error dims every spot a little, and this sum over them finds that out.
