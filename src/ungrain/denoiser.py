@@ -22,6 +22,7 @@ Progress = Callable[[float], object]
 
 _FULL_TILES_IN_FLIGHT = 8  # with more cores than this, tiles shrink, so that memory stays bounded
 _WORTH_COMPILING = 3_000_000  # pixels; compiling for one shape of tile takes 0.1 s, and saves 0.03 s a megapixel
+_INT8_MARGIN = 1.25  # the whole receptive field, since rounding to integers magnifies the least difference
 SURVEYED_PLANES = 7
 
 
@@ -36,8 +37,8 @@ class Denoiser:
     """A model, ready for any number of pictures, from any number of threads.
 
     `model` is a bundled model's name or a model file. By default it is "photo" for colour pictures and "mono" for all
-    else. `device` is "cpu", or "cuda", "cuda:N" or "mps" where PyTorch is installed. `precision` is "auto" (bfloat16
-    where the CPU has it), "float32" or "bfloat16". `threads` defaults to every core that the process may use.
+    else. `device` is "cpu", or "cuda", "cuda:N" or "mps" where PyTorch is installed. `precision` is "auto" (the
+    CPU's best), "float32", "bfloat16" or "int8". `threads` defaults to every core that the process may use.
     """
 
     def __init__(
@@ -161,10 +162,11 @@ class Denoiser:
         card, threads = model.card, request.cores or model.threads
         area = int(card.tile_pixels * min(1, _FULL_TILES_IN_FLIGHT / threads))
         groups = [slice(0, 3)] if count == 3 and not card.relative else [slice(c, c + 1) for c in range(count)]
+        in_int8 = model.uses_int8(view.dtype)
         tiles = tiling.plan(
             *view.shape[-3:-1],
             alignment=card.alignment,
-            margin=card.margin,
+            margin=round(card.margin * (_INT8_MARGIN if in_int8 else 1)),
             area=min(area, request.guide.area) if request.guide else area,
             workers=1 if planes * len(groups) >= threads or request.stack else threads,
         )
@@ -173,6 +175,7 @@ class Denoiser:
         runner = model.runner(
             *(("noise", "grain") if request.field else OUTPUTS[: 3 if request.maps else 1]),
             shape=(height, width) if work >= _WORTH_COMPILING else None,
+            in_int8=in_int8,
         )
 
         scales = [

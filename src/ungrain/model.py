@@ -8,13 +8,13 @@ import numpy as np
 
 from ungrain import card
 from ungrain.errors import ModelError, UsageError, needing_extra
-from ungrain.runtime import Runner, check_device, cores, cpu, refuse_if_forked
+from ungrain.runtime import Runner, check_device, cores, cpu, int8, refuse_if_forked
 
 DEFAULT, MONO, GENERATOR = "photo", "mono", "ntgan"
 # Each is shaped like the input and in 0..1 units. Only a generator has the last, which needs a second input.
 OUTPUTS = ("noise", "sigma", "error", "grain")
 HALF = ".half"  # ends the name of each learned weight in the file, where it is stored as fp16
-PRECISIONS = ("auto", "float32", "bfloat16")
+PRECISIONS = ("auto", "float32", "bfloat16", "int8")
 
 
 def bundled() -> dict[str, Path]:
@@ -41,19 +41,20 @@ class Model:
         self.threads = threads or cores()
         self.onnx = path.read_bytes()
         try:
-            text = cpu.metadata(self.onnx, card.KEY)
-            if text is None:
+            properties = cpu.metadata(self.onnx)
+            if card.KEY not in properties:
                 raise ModelError("it has no ungrain card; `ungrain train` makes model files")
-            self.card = card.Card.from_json(text)
+            self.card = card.Card.from_json(properties[card.KEY])
         except ModelError as error:
             raise ModelError(f"cannot use {path}: {error}") from error
+        self._precision, self._has_ranges = precision, int8.KEY in properties
         self._gpu = None
         if device != "cpu":
             check_device(device)
             with needing_extra(f"The device {device}", "train"):
                 from ungrain.runtime import gpu
             self._gpu = gpu.GpuRunner(self.card.network, self.weights(), gpu.find_device(device))
-        compile_runner = partial(cpu.CpuRunner, self.onnx, precision=precision, threads=self.threads)
+        compile_runner = partial(cpu.CpuRunner, self.onnx, threads=self.threads)
         self._for_any_shape, self._for_one_shape = cache(compile_runner), lru_cache(1)(compile_runner)
         self._compiling = threading.Lock()
 
@@ -62,13 +63,19 @@ class Model:
         found = cpu.constants(self.onnx, HALF)
         return {name.removeprefix("network.").removesuffix(HALF): weight for name, weight in found.items()}
 
-    def runner(self, *outputs: str, shape: tuple[int, int] | None = None) -> Runner:
+    def uses_int8(self, dtype: np.dtype) -> bool:
+        """Unless it is asked for, int8 is kept for 8-bit pictures, whose own rounding is about as coarse."""
+        suits = self._precision == "auto" and dtype == np.uint8 and cpu.gains_by_int8()
+        return self._has_ranges and not self._gpu and (self._precision == "int8" or suits)
+
+    def runner(self, *outputs: str, shape: tuple[int, int] | None = None, in_int8: bool = False) -> Runner:
         """The part of the network that gives `outputs`, compiled on first use.
 
-        One that is compiled for tiles of one `shape` is faster. Each holds its working memory, so only the last is kept.
+        One compiled for tiles of one `shape` is faster. Each holds its working memory, so only the last is kept.
         """
         refuse_if_forked()
         if gpu := self._gpu:
             return partial(gpu, outputs=[OUTPUTS.index(name) for name in outputs])
+        precision = "int8" if in_int8 else self._precision.replace("int8", "auto")
         with self._compiling:
-            return (self._for_one_shape if shape else self._for_any_shape)(outputs, shape=shape)
+            return (self._for_one_shape if shape else self._for_any_shape)(outputs, precision, shape=shape)

@@ -1,6 +1,7 @@
 """Between a user's pixels, in their own type and units, and the network's float32 in 0..1."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -12,6 +13,7 @@ LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _Item = TypeVar("_Item")
 _DEPTHS = (8, 10, 12, 14, 16, 20, 24, 32, 48, 64)
 _SAMPLES = 256  # along each axis, to find a float picture's range
+_BAND_SAMPLES = 1 << 18
 _LOWEST, _HIGHEST, _HIGHEST_OPEN = -1.5, 2.5, 6  # all that training shows a network
 
 
@@ -38,6 +40,12 @@ def sparse(picture: np.ndarray, most: int) -> np.ndarray:
 def middle(picture: np.ndarray, side: int) -> np.ndarray:
     top, left = (max(0, (extent - side) // 2) for extent in picture.shape[:2])
     return picture[top : top + side, left : left + side]
+
+
+def bands(picture: np.ndarray) -> Iterator[slice]:
+    """Runs of rows small enough for temporary copies not to matter."""
+    rows = max(1, _BAND_SAMPLES // picture[0].size)
+    return (slice(top, top + rows) for top in range(0, len(picture), rows))
 
 
 def split_alpha(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:

@@ -44,8 +44,22 @@ class TileJob:
 
         inputs = [unit, self.request.field(seen, unit)] if self.request.field else [unit]
         found = [output[inner] for output in self._infer(*inputs)]
+        masks = [None if mask is None else mask[inner] for mask in (holes, unknown)]
+        for rows in pixels.bands(found[0]):  # so that the arithmetic stays in the cache, and needs no fresh memory
+            top = kept[0].start + rows.start
+            self._store(
+                (slice(top, min(top + rows.stop - rows.start, kept[0].stop)), kept[1]),
+                [output[rows] for output in found],
+                *(None if mask is None else mask[rows] for mask in masks),
+            )
+
+    def _store(
+        self, kept: tuple[slice, slice], found: list[np.ndarray], holes: np.ndarray | None, unknown: np.ndarray | None
+    ) -> None:
+        """Write the network's outputs for the part `kept` of the picture."""
+        colour = self.colour[kept]
         if self.levels.open:
-            gain = pixels.noise_gain(colour[inner], self.levels)
+            gain = pixels.noise_gain(colour, self.levels)
             found = [output * gain for output in found]
         noise, *maps = found
         if self.request.field:
@@ -53,11 +67,11 @@ class TileJob:
 
         image, removed = self.outputs[0][kept], self.request.strength.share_of(noise)
         if self.request.strength:
-            pixels.subtract(colour[inner], self._dithered(removed, kept), self.levels.span, self._limits, out=image)
+            pixels.subtract(colour, self._dithered(removed, kept), self.levels.span, self._limits, out=image)
         else:
-            image[...] = colour[inner]
+            image[...] = colour
         if holes is not None:
-            np.copyto(image, colour[inner], where=holes[inner])
+            np.copyto(image, colour, where=holes)
 
         if len(self.outputs) > 2:  # rounding, and noise that is left in on purpose, are error too
             rounding = 0 if colour.dtype.kind == "f" else (1 + (self._dither is not None)) / 12 / self.levels.span**2
@@ -68,9 +82,9 @@ class TileJob:
             with np.errstate(over="ignore", invalid="ignore"):  # float64 units may pass float32's range
                 np.multiply(values[sampled], self.levels.span, out=output[place])
             if holes is not None:
-                output[place][holes[inner][sampled]] = 0
+                output[place][holes[sampled]] = 0
             if unknown is not None:
-                output[place][unknown[inner][sampled]] = np.nan
+                output[place][unknown[sampled]] = np.nan
 
     @cached_property
     def _limits(self) -> pixels.Range | None:
@@ -104,5 +118,5 @@ class TileJob:
         if self.channels == 3:  # a grey picture is a colour one with equal channels
             outputs = self.runner(*(each.repeat(3, 2) for each in inputs))
             return [np.einsum("hwc,c->hw", output, pixels.LUMA)[..., None] for output in outputs]
-        planes = [self.runner(*(each[..., channel, None] for each in inputs)) for channel in range(3)]
+        planes = [[*map(np.copy, self.runner(*(each[..., c, None] for each in inputs)))] for c in range(3)]
         return [np.concatenate(outputs, 2) for outputs in zip(*planes, strict=True)]

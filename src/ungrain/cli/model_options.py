@@ -15,7 +15,7 @@ def add(parser: argparse.ArgumentParser, default: str | None = None) -> None:
         help=f"a bundled model or a model file (default: {default or 'photo or mono'})",
     )
     parser.add_argument("--device", default="cpu", metavar="D", help="cpu (default), or through PyTorch: cuda, mps")
-    parser.add_argument("--precision", default="auto", metavar="P", help="auto (default), float32 or bfloat16")
+    parser.add_argument("--precision", default="auto", metavar="P", help="auto (default), float32, bfloat16 or int8")
     parser.add_argument("--threads", type=int, metavar="N", help="cores to use (default: all)")
 
 

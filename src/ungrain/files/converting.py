@@ -8,7 +8,8 @@ from ungrain.errors import FileError
 from ungrain.files import spaces
 from ungrain.files.formats import Capacity
 from ungrain.files.metadata import colour, xmp
-from ungrain.files.picture import CHANNELS, Frame, Metadata, Picture, bands, lost
+from ungrain.files.picture import CHANNELS, Frame, Metadata, Picture, lost
+from ungrain.pixels import bands
 
 _NAMES = {"grey": "Grey", "cmyk": "CMYK", "lab": "Lab", "icclab": "Lab"}
 

@@ -1,6 +1,5 @@
 """A decoded file: its pixels, what they mean, and the metadata that travels beside them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -13,7 +12,6 @@ from ungrain.files.metadata.photoshop import Resource
 
 # "lab" stores a and b as signed numbers; "icclab" and "ycbcr" centre their chroma on half the range.
 CHANNELS = {"grey": 1, "rgb": 3, "cmyk": 4, "lab": 3, "icclab": 3, "ycbcr": 3}
-_BAND_SAMPLES = 1 << 20
 
 
 class Resolution(NamedTuple):
@@ -131,12 +129,6 @@ class Picture:
 def white_of(bits: int) -> int | None:
     """The white level that a depth fixes. A depth that fills its container fixes none: 12-bit data is often so held."""
     return None if bits in (8, 16, 32, 64) else 2**bits - 1
-
-
-def bands(pixels: np.ndarray) -> Iterator[slice]:
-    """Runs of rows small enough for temporary copies not to matter."""
-    rows = max(1, _BAND_SAMPLES // pixels[0].size)
-    return (slice(top, top + rows) for top in range(0, len(pixels), rows))
 
 
 def lost(thing: str) -> str:

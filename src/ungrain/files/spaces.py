@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from ungrain.files.metadata.colour import srgb_from_linear, srgb_to_linear
-from ungrain.files.picture import CHANNELS, Frame, bands
-from ungrain.pixels import sparse
+from ungrain.files.picture import CHANNELS, Frame
+from ungrain.pixels import bands, sparse
 
 # Rows are X, Y and Z of linear sRGB under D50, each divided by the white point's.
 _XYZ = np.array([[0.45226, 0.39935, 0.14839], [0.22250, 0.71688, 0.06062], [0.01688, 0.11767, 0.86545]], np.float32)

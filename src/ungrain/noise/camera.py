@@ -77,7 +77,7 @@ def _camera_jpeg(scene: np.ndarray, rng: np.random.Generator) -> list[np.ndarray
     """What in-camera noise reduction leaves: soft grain and colour blotches, with no bias."""
     raw = _toned_noise(scene, rng)
     clean = cv2.transform(scene, _TO_YCC)  # cameras demosaic far better than `develop` does
-    clean[..., 1:] = _blur(clean[..., 1:], rng.uniform(0.7, 2.3))  # their colour is softer than their brightness
+    clean[..., 1:] = _blur(clean[..., 1:], rng.uniform(0.8, 2.7))  # their colour is softer than their brightness
 
     luma, chroma = raw[..., 0].copy(), raw[..., 1:].copy()
     grain, blotches = _unit(_reduce_luma(luma, rng)), _unit(_reduce_chroma(chroma, rng))
@@ -109,7 +109,7 @@ def _camera_jpeg(scene: np.ndarray, rng: np.random.Generator) -> list[np.ndarray
 
 
 def _toned_noise(scene: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A sensor's noise after an S-shaped tone curve, in YCbCr. Its luma is about 1 at mid-grey, and less either side."""
+    """A sensor's noise after an S-shaped tone curve, in YCbCr. Its luma is near 1 at mid-grey, less elsewhere."""
     sensor = Sensor.draw(rng, toe=log_uniform(rng, 0.01, 0.15))
     shot = log_uniform(rng, 2e-4, 4e-3)
     frame = sensor.capture(scene)
@@ -145,7 +145,7 @@ def _saved(pair: list[np.ndarray], rng: np.random.Generator, *, jpeg: bool) -> l
     noisy, clean = pair
     if not jpeg:
         return [np.rint(noisy.clip(0, 1) * 255) / 255, clean]
-    if rng.random() < 0.6:  # as a camera saves it
+    if rng.random() < 0.5:  # as a camera saves it
         return [_compressed(noisy, int(rng.integers(86, 100)), (444, 422, 420)[rng.integers(3)]), clean]
     # As editors and websites save it; 75 is libjpeg's default. What that does to the scene itself is not noise.
     quality = int(rng.integers(60, 88)) if rng.random() < 0.6 else 75

@@ -10,6 +10,7 @@ import numpy as np
 from ungrain.errors import UsageError
 
 # A float32 HWC tile for each of the graph's inputs, to its outputs, each HWC. Safe to call from several threads.
+# The outputs may be the runtime's own buffers, which the same thread's next call overwrites.
 Runner = Callable[..., list[np.ndarray]]
 
 

@@ -1,8 +1,9 @@
 """The CPU runtime, on OpenVINO. Each calling thread runs its tile on one core."""
 
 import os
-import queue
+import platform
 import re
+import threading
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ungrain.errors import ModelError
+from ungrain.runtime import int8
 from ungrain.runtime.quiet_openvino import ov
 
 
@@ -25,9 +27,13 @@ def _read(onnx: bytes) -> Any:
         raise ModelError("it is not a readable ONNX file") from error
 
 
-def metadata(onnx: bytes, key: str) -> str | None:
-    graph, path = _read(onnx), ["framework", key]
-    return graph.get_rt_info(path).astype(str) if graph.has_rt_info(path) else None
+def metadata(onnx: bytes) -> dict[str, str]:
+    return _properties(_read(onnx))
+
+
+def _properties(graph: Any) -> dict[str, str]:
+    found = graph.get_rt_info("framework").astype(dict) if graph.has_rt_info("framework") else {}
+    return {key: value.astype(str) for key, value in found.items()}
 
 
 def constants(onnx: bytes, suffix: str) -> dict[str, np.ndarray]:
@@ -42,6 +48,11 @@ def has_bfloat16() -> bool:
     return not held and "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
+def gains_by_int8() -> bool:
+    """Whether int8 nearly doubles the speed. Where there is bf16 it gains less, which is not worth its coarser result."""
+    return platform.machine().lower() in ("x86_64", "amd64") and not has_bfloat16()
+
+
 class CpuRunner:
     """Given the tiles' `shape`, it takes no other. Its layers then fuse, and no time goes on changing layouts."""
 
@@ -49,6 +60,7 @@ class CpuRunner:
         self, onnx: bytes, outputs: Sequence[str], precision: str, threads: int, shape: tuple[int, int] | None = None
     ) -> None:
         graph = _read(onnx)
+        properties = _properties(graph)
         inputs = graph.get_parameters()[: 1 + ("grain" in outputs)]
         graph = ov.Model([graph.output(name).get_node() for name in outputs], inputs)
         if shape:
@@ -56,7 +68,9 @@ class CpuRunner:
         # bf16 has 8 bits of precision, too few for the picture itself. It is safe after a fixed first layer
         # that parts the detail from the coarse picture, so that layer runs on its own, in float32.
         front = _fixed_front(graph)
-        if precision == "auto":
+        if precision == "int8":
+            int8.quantise(graph, properties[int8.KEY])
+        if precision in ("auto", "int8"):
             precision = "bfloat16" if front is not None and has_bfloat16() else "float32"
         stages = [(graph, "bf16" if precision == "bfloat16" else "f32")]
         if precision == "bfloat16" and front is not None:
@@ -73,20 +87,16 @@ class CpuRunner:
             )
             for index, (stage, kind) in enumerate(stages)
         ]
-        self._idle: queue.SimpleQueue[list[Any]] = queue.SimpleQueue()
+        self._own = threading.local()
 
     def __call__(self, *tiles: np.ndarray) -> list[np.ndarray]:
-        try:
-            requests = self._idle.get_nowait()
-        except queue.Empty:
-            requests = [stage.create_infer_request() for stage in self._stages]
+        if not hasattr(self._own, "requests"):
+            self._own.requests = [stage.create_infer_request() for stage in self._stages]
         values = [np.ascontiguousarray(tile)[None] for tile in tiles]
-        for request in requests:  # each takes the inputs that it has a place for, and passes on the rest
+        for request in self._own.requests:  # each takes the inputs that it has a place for, and passes on the rest
             taken = len(request.model_inputs)
             values[:taken] = request.infer(values[:taken], share_inputs=True, share_outputs=True).values()
-        results = [value[0].copy() for value in values]
-        self._idle.put(requests)
-        return results
+        return [value[0] for value in values]
 
 
 def _fixed_front(graph: Any) -> Any:

@@ -90,7 +90,7 @@ def adapt(
         say(f"A trial gained {gain:.1f} dB, too little to trust. {output} is the starting model, unchanged.")
     else:
         gain = train(recipes.Budget(minutes=minutes_left()))
-        session.finish(network, card.network, card, recipe, stages, output)
+        session.finish(network, card.network, card, recipe, stages, sampler, output)
         say(f"On held-out patches of this noise, the new model gains {gain:.1f} dB.")
 
     examples = findings.examples(harvest.parts or [np.concatenate(harvest.flats.base + harvest.flats.noise)])

@@ -1,7 +1,9 @@
 """A network to one `.onnx` model file, and back."""
 
+import json
 import logging
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,8 @@ from ungrain import card, model, networks
 from ungrain.atomic import replacing
 from ungrain.errors import ModelError
 from ungrain.networks.base import Generator, Inference, Network
+from ungrain.runtime import int8
+from ungrain.training import ranges
 
 _TOLERANCE = 0.05 / 255
 
@@ -33,14 +37,20 @@ def describe(network: Network, design: dict[str, Any], **history: Any) -> card.C
     )
 
 
-def save(network: Network, description: card.Card, path: Path) -> None:
-    """Write the model file. It takes its name only once it runs, and loads back, as the network does."""
+def save(network: Network, description: card.Card, path: Path, examples: Sequence[torch.Tensor] = ()) -> None:
+    """Write the model file. It takes its name only once it runs, and loads back, as the network does.
+
+    With `examples`, batches like those that it will meet, the file can also run in int8.
+    """
     rounded = networks.build(**description.network)
     rounded.load_state_dict({name: weight.cpu().half() for name, weight in network.state_dict().items()})
     inference = Inference(rounded)
     graph = _trace(inference, description)
     _store_weights_as_half(graph, set(inference.state_dict()))
-    helper.set_model_props(graph, {card.KEY: description.to_json()})
+    properties = {card.KEY: description.to_json()}
+    if not network.relative and (found := ranges.measure(rounded, examples)):  # measurements have no upper limit
+        properties[int8.KEY] = json.dumps({f"network.{name}{model.HALF}": rows for name, rows in found.items()})
+    helper.set_model_props(graph, properties)
     with replacing(path) as partial:
         partial.write_bytes(graph.SerializeToString())
         _verify(inference, description, partial)

@@ -68,7 +68,7 @@ def train(
         return None
 
     summary = stage(recipe, progress, psnr, device, count)
-    finish(network, design, earlier, recipe, [summary], output)
+    finish(network, design, earlier, recipe, [summary], training, output)
     return summary
 
 
@@ -104,6 +104,7 @@ def finish(
     earlier: Card | None,
     recipe: Recipe,
     stages: list[dict[str, Any]],
+    sampler: Sampler,
     output: Path,
 ) -> None:
     """Write the model file, with a card that carries on the history of the model that it started from."""
@@ -116,7 +117,7 @@ def finish(
         sidd_scenes=sorted({*earlier.sidd_scenes, *(scene for source in recipe.data for scene in source.sidd_scenes)}),
         stages=[*earlier.stages, *stages],
     )
-    export.save(network, card, output)
+    export.save(network, card, output, [batch.noisy for batch in sampler.held_out(torch.device("cpu"))])
 
 
 def _starting_point(recipe: Recipe) -> tuple[Network, dict[str, Any], Card | None]:

@@ -12,7 +12,8 @@ from ungrain.errors import FileError
 from ungrain.files.limits import CUT_OFF, check_sizes, size_of, take
 from ungrain.files.metadata import resolution, xmp
 from ungrain.files.metadata.exif import Exif
-from ungrain.files.picture import Frame, Metadata, Picture, bands, lost
+from ungrain.files.picture import Frame, Metadata, Picture, lost
+from ungrain.pixels import bands
 
 QUALITY = 98
 MIN_PSNR = 40

@@ -10,7 +10,8 @@ from ungrain.files.formats.jxl.libjxl import Decoder, Info
 from ungrain.files.limits import MAX_METADATA_BYTES, check_sizes
 from ungrain.files.metadata import colour, resolution, xmp
 from ungrain.files.metadata.exif import Exif
-from ungrain.files.picture import Frame, Metadata, Picture, bands, lost, white_of
+from ungrain.files.picture import Frame, Metadata, Picture, lost, white_of
+from ungrain.pixels import bands
 
 _RELATIVE_COLORIMETRIC = 1
 _LEFT_BEHIND = {b"jhgm": "the HDR gain map", b"jumb": "the content credentials (JUMBF)"}

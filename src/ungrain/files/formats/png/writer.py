@@ -9,7 +9,8 @@ import numpy as np
 
 from ungrain.files.formats.png import blocks
 from ungrain.files.formats.png.chunks import HEADER, SIGNATURE, Chunk
-from ungrain.files.picture import Frame, Picture, bands
+from ungrain.files.picture import Frame, Picture
+from ungrain.pixels import bands
 
 _KINDS = {1: 0, 2: 4, 3: 2, 4: 6}  # The colour type for each number of channels.
 _UP = 2  # The filter that subtracts the row above.

@@ -15,7 +15,8 @@ from ungrain.files.formats.tiff import stacks, tags
 from ungrain.files.limits import CUT_OFF, MAX_TOTAL_PIXELS, check_sizes, size_of
 from ungrain.files.metadata import exif, ifd, xmp
 from ungrain.files.metadata.ifd import Directory, Tag
-from ungrain.files.picture import CHANNELS, Frame, Picture, bands, lost, white_of
+from ungrain.files.picture import CHANNELS, Frame, Picture, lost, white_of
+from ungrain.pixels import bands
 
 _RGB, _PALETTE, _YCBCR = 2, 3, 6
 _COLOURS = {
