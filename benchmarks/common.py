@@ -43,12 +43,12 @@ def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
 def command(*arguments: object) -> tuple[float, float]:
     """Run `ungrain`. Gives its seconds, start-up included, and its peak memory in GiB."""
     # Linux starts a child's peak at its parent's size, so a small process stands between.
-    relay = "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=-3); "
-    relay += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    relay = "import resource as r, subprocess, sys, time; t = time.perf_counter(); "
+    relay += "subprocess.run(sys.argv[1:], check=True, stdout=-3); "
+    relay += "print(time.perf_counter() - t, r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
     line = [sys.executable, "-S", "-c", relay, sys.executable, "-m", "ungrain", *map(str, arguments)]
-    started = time.perf_counter()
-    peak = int(subprocess.run(line, check=True, stdout=subprocess.PIPE).stdout)
-    return time.perf_counter() - started, peak / 2 ** (30 if os.uname().sysname == "Darwin" else 20)
+    seconds, peak = map(float, subprocess.run(line, check=True, stdout=subprocess.PIPE).stdout.split())
+    return seconds, peak / 2 ** (30 if os.uname().sysname == "Darwin" else 20)
 
 
 def table(headings: Sequence[str]) -> None:

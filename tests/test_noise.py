@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pictures import clean
 
-from ungrain.noise import camera, gaussian
+from ungrain.noise import camera, gaussian, sensor
 from ungrain.noise.sensor import Sensor
 
 seeds = st.integers(0, 10**6).map(np.random.default_rng)
@@ -56,3 +56,22 @@ def test_camera_noise_is_correlated_and_mostly_unbiased():
     noises = [np.subtract(*camera.photograph(scene, rng)).mean(2) for _ in range(40)]
     assert np.median([np.corrcoef(n[:, 1:].ravel(), n[:, :-1].ravel())[0, 1] for n in noises]) > 0.5
     assert abs(np.median([n.mean() for n in noises])) < 0.4 / 255
+
+
+@given(seeds)
+def test_gradient_corrected_demosaicing_gives_a_ramp_back(rng):
+    rows, columns = np.mgrid[:12, :14]
+    ramp = (rng.uniform(0.3, 0.6, 3) + rows[..., None] * rng.normal(0, 0.01, 3) + 0.01 * columns[..., None]).astype(
+        "f4"
+    )
+    red_at = list(sensor.LAYOUTS)[rng.integers(4)]
+    found = sensor.demosaic(sensor.mosaic(ramp, red_at), red_at, "gradient-corrected")
+    np.testing.assert_allclose(found[2:-2, 2:-2], ramp[2:-2, 2:-2], atol=1e-5)
+
+
+def test_raw_noise_is_fine_and_its_target_is_the_scene():
+    scene, rng = np.full((64, 64, 3), 0.3, "f4"), np.random.default_rng(0)
+    noisy, target = camera.raw_photograph(scene, rng)
+    grain = (noisy - target).mean(2)
+    np.testing.assert_allclose(target, scene, atol=1e-4)
+    assert grain.std() > 1 / 255 and np.corrcoef(grain[:, 1:].ravel(), grain[:, :-1].ravel())[0, 1] < 0.5

@@ -1,3 +1,5 @@
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +13,8 @@ from pictures import clean, noisy, psnr, save
 import ungrain
 from ungrain import networks
 from ungrain.errors import UsageError
-from ungrain.training import export, library, loop, recipe
+from ungrain.model import bundled
+from ungrain.training import export, library, loop, recipe, revival, scenes
 from ungrain.training.batches import Sampler
 
 CPU = torch.device("cpu")
@@ -184,3 +187,58 @@ def test_data_faults_are_reported_before_training(folder, command):
 def test_a_recipe_saved_on_windows_reads_the_same(folder):
     (folder / "windows.toml").write_bytes(b"\xef\xbb\xbf" + TINY.replace("\n", "\r\n").encode())
     assert recipe.load(folder / "windows.toml") == recipe.load(folder / "tiny.toml")
+
+
+FINE_TUNE = (
+    'start = "photo"\n[budget]\nsteps = 2\n[batch]\nsize = 2\nside = 32\n[[data]]\nclean = "clean"\nnoisy = "noisy"\n'
+)
+
+
+def test_a_run_of_0_1_goes_on_although_photo_has_grown(folder, command):
+    """Such a run has no copy of its start model, no later recipe keys, and the weights of that release's `photo`."""
+    (folder / "old.toml").write_text(FINE_TUNE)
+    chosen = recipe.load(folder / "old.toml")
+    network, sampler = networks.build("compact", down=[1, 1, 3], up=[2, 2]), Sampler(chosen.data, chosen, folder, 3)
+    loop.fit(network, chosen, sampler, sampler.held_out(CPU, 2), folder / "old.run", CPU)
+    path = folder / "old.run" / loop.CHECKPOINT
+    with safetensors.safe_open(path, "pt") as file:
+        metadata = file.metadata()
+    metadata["recipe"], removed = re.subn(r',"(keep_alive|weight|graft)":[\d.]+', "", metadata["recipe"])
+    path.write_bytes(safetensors.torch.save(safetensors.torch.load(path.read_bytes()), metadata))
+
+    assert removed == 3 and command("train", "old.toml")[0] == 0
+    torch.testing.assert_close(export.load("old.onnx")[0].state_dict(), network.state_dict(), atol=1e-3, rtol=1e-3)
+
+
+def test_a_run_outlives_its_start_model_whose_blocks_all_stay(folder, command):
+    shutil.copy(bundled()["photo-fast"], "first.onnx")
+    (folder / "more.toml").write_text(FINE_TUNE.replace("photo", "first.onnx") + "[network]\ndown = [0, 2, 1]\n")
+    assert command("train", "more.toml")[0] == 0
+    Path("first.onnx").unlink()
+    Path("more.onnx").unlink()
+    assert command("train", "more.toml")[0] == 0
+    assert export.load("more.onnx")[1].network["down"] == [1, 2, 2]
+
+
+def test_keep_alive_wakes_the_coarsest_units(folder):
+    network = networks.build("compact", widths=[8, 8], down=[0, 1], up=[0])
+    layer, picture = network.d_net.encoders[1][0].first, torch.rand(2, 3, 32, 32)
+    penalties = []
+    for bias in (0, -50):
+        torch.nn.init.constant_(layer.bias, bias)
+        with revival.dormancy(network) as found:
+            network(picture)
+        penalties.append(sum(found))
+    penalties[1].backward()
+    assert penalties[0] < 1 < penalties[1] and (layer.bias.grad < 0).all() and not layer._forward_hooks
+
+
+def test_a_graft_changes_the_scene_and_keeps_the_noise():
+    rng = np.random.default_rng(0)
+    scene = np.full((48, 48, 3), 0.25, "f4")
+    picture = scene + rng.normal(0, 0.01, scene.shape).astype("f4")
+    grafts = [scenes.grafted(picture, scene, rng) for _ in range(12)]
+    assert np.median([target.std() for _, target in grafts]) > 0.005
+    for grafted, target in grafts:
+        unclipped = (grafted > 0) & (grafted < 1)
+        np.testing.assert_allclose((grafted - target)[unclipped], (picture - scene)[unclipped], atol=1e-6)

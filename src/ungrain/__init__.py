@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from ungrain.denoiser import Denoiser, Result, denoise
     from ungrain.transference import transfer
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Denoiser", "Result", "UngrainError", "denoise", "transfer"]
 
 

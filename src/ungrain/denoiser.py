@@ -15,7 +15,7 @@ from ungrain import pixels, scaling, tiling
 from ungrain.errors import UsageError
 from ungrain.layout import ChannelAxis, Layout
 from ungrain.model import DEFAULT, MONO, OUTPUTS, Model, locate
-from ungrain.request import Request, Strength
+from ungrain.request import Request, Stack, Strength
 from ungrain.tile_job import TileJob
 
 Progress = Callable[[float], object]
@@ -150,9 +150,9 @@ class Denoiser:
         self, view: np.ndarray, results: list[np.ndarray], layout: Layout, request: Request
     ) -> Iterator[tuple[TileJob, tiling.Tile, float]]:
         """Each piece of the work, with its share of the whole. The arrays' last axes are rows, columns and channels."""
-        stack, count = view.shape[:-3], view.shape[-1] - layout.alpha
-        planes = int(np.prod(stack))
-        samples = request.stack or [view[index] for index in pixels.spread([*np.ndindex(stack)], SURVEYED_PLANES)]
+        indices, count = [*np.ndindex(view.shape[:-3])], view.shape[-1] - layout.alpha
+        stack = request.stack or Stack([view[index] for index in pixels.spread(indices, SURVEYED_PLANES)])
+        planes, samples = len(indices), stack.samples
 
         def alpha_of(picture: np.ndarray) -> np.ndarray | None:
             return picture[..., -1:] if layout.alpha else None
@@ -178,15 +178,15 @@ class Denoiser:
             in_int8=in_int8,
         )
 
-        scales = [
-            scaling.Scale([(sample[..., group], alpha_of(sample)) for sample in samples], request.white, card.relative)
-            for group in groups
-        ]
-        for index in np.ndindex(stack):
+        if (key := (request.white, card.relative)) not in stack.scales:
+            stack.scales[key] = [
+                scaling.Scale([(sample[..., group], alpha_of(sample)) for sample in samples], *key) for group in groups
+            ]
+        for index in indices:
             alpha, jobs = alpha_of(view[index]), []
             if alpha is not None:
                 results[0][index][..., -1:] = alpha
-            for group, scale in zip(groups, scales, strict=True):
+            for group, scale in zip(groups, stack.scales[key], strict=True):
                 colour, outputs = view[index][..., group], [result[index][..., group] for result in results]
                 jobs.append(TileJob(colour, alpha, *scale.of(colour, alpha), request, runner, card.channels, outputs))
             for tile in request.guide.order(tiles) if request.guide else tiles:

@@ -1,7 +1,7 @@
 """How an array is to be denoised: the settings that the API, the commands and the viewer hand to the denoiser."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from ungrain import pixels
 from ungrain.errors import UsageError
 from ungrain.layout import ChannelAxis
 from ungrain.noise.field import Field
+from ungrain.scaling import Scale
 from ungrain.tiling import Tile
 
 
@@ -48,13 +49,21 @@ class Guide(Protocol):
 
 
 @dataclass(frozen=True)
+class Stack:
+    """Some HWC planes of a stack, and the scales found from them, which all its planes then share."""
+
+    samples: list[np.ndarray]
+    scales: dict[tuple[float | None, bool], list[Scale]] = field(default_factory=dict)  # by `white` and `relative`
+
+
+@dataclass(frozen=True)
 class Request:
     strength: Strength = _WHOLE
     white: float | None = None
     channel_axis: ChannelAxis = "auto"
     maps: int = 0  # 1 for sigma, 2 for the error too
     step: int = 1  # between the maps' samples, for one picture whose channels come last
-    stack: list[np.ndarray] | None = None  # some HWC planes of the stack that this picture belongs to
+    stack: Stack | None = None  # the one that this picture is a plane of
     field: Field | None = None  # a randomised level map, for a generator
     cores: int | None = None  # that the tiles are cut for, if not the denoiser's own
     guide: Guide | None = None

@@ -13,7 +13,7 @@ from ungrain.batch.job import Product, model_record
 from ungrain.batch.plan import Job
 from ungrain.denoiser import Denoiser, Progress
 from ungrain.pixels import middle, split_alpha, spread
-from ungrain.request import Request, Strength
+from ungrain.request import Request, Stack, Strength
 
 _SUMMARY_SAMPLES = 250_000  # of the noise map, over all frames
 _SUMMARY_SIDE = 1024
@@ -43,11 +43,10 @@ class Denoising:
         first, mapping = picture.frames[0], self.noise_map or self.summary
         known: list[np.ndarray] = []  # a lone frame's noise map, which then costs no second pass
 
-        def denoise(pixels: np.ndarray, *, white: float | None, samples: list[np.ndarray]) -> np.ndarray:
-            as_stored = samples and (samples[0].dtype, samples[0].shape[2]) == (pixels.dtype, (*pixels.shape, 1)[2])
-            request = Request(
-                self.strength, white, stack=samples if as_stored and white != 1 else None, cores=self.cores
-            )
+        def denoise(pixels: np.ndarray, *, white: float | None, stack: Stack | None) -> np.ndarray:
+            kind = (pixels.dtype, (*pixels.shape, 1)[2])
+            as_stored = stack and (stack.samples[0].dtype, stack.samples[0].shape[2]) == kind
+            request = Request(self.strength, white, stack=stack if as_stored and white != 1 else None, cores=self.cores)
             if mapping and len(picture.frames) == 1 and pixels is first.pixels:
                 step = 1 if self.noise_map else math.ceil(math.sqrt(total / _SUMMARY_SAMPLES))
                 request = replace(request, maps=1, step=step)
@@ -69,7 +68,7 @@ class Denoising:
 
         clean = stacks.each(
             picture,
-            lambda stack: files.transform(stack, partial(denoise, samples=stacks.samples(stack.frames)), self.white),
+            lambda stack: files.transform(stack, partial(denoise, stack=stacks.sampled(stack.frames)), self.white),
         )
 
         drawn = noise_map.pictures(picture, map_of, self.white) if self.noise_map else []

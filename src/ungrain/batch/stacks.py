@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
-
 from ungrain import files
 from ungrain.denoiser import SURVEYED_PLANES
 from ungrain.pixels import spread
+from ungrain.request import Stack
 from ungrain.scaling import likeness
 
 
@@ -30,8 +29,8 @@ def each(picture: files.Picture, change: Callable[[files.Picture], files.Picture
     return replace(picture, frames=[changed[frame] for frame in picture.frames], notes=notes)
 
 
-def samples(stack: list[files.Frame]) -> list[np.ndarray]:
+def sampled(stack: list[files.Frame]) -> Stack | None:
     """Small likenesses of a few planes, from which the scaling is found. None if the planes are not seen as stored."""
     first = stack[0]
     plain = len(stack) > 1 and first.white != 1 and not (first.key or first.negative or first.mosaic)
-    return [likeness(frame.loaded().samples) for frame in spread(stack, SURVEYED_PLANES)] if plain else []
+    return Stack([likeness(frame.loaded().samples) for frame in spread(stack, SURVEYED_PLANES)]) if plain else None

@@ -115,7 +115,7 @@ class Compact(Network):
         self.margin = (
             round(0.85 * reach / self.alignment) * self.alignment
         )  # further out, tiles differ by under a level
-        self.tile_pixels = 40_000_000 // widths[0]
+        self.tile_pixels = 100_000_000 // (widths[0] + 44)  # the float32 picture takes as much as 44 channels
 
     def grey_weights(self) -> dict[str, Tensor]:
         """Weights for the one-channel network that does what this colour one does to a grey picture."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 
 import numpy as np
@@ -21,6 +21,7 @@ class Field:
     kernel: np.ndarray | None  # shapes the grain, as `Profile.kernel` gives it; None for white noise
     limits: Range | None = None  # what the result is clipped to, in the picture's units
     room: tuple[float, float] = (0, 1)  # the same, in 0..1 units
+    _filters: dict[tuple[int, ...], np.ndarray] = field(default_factory=dict, init=False)  # the kernel's spectra
 
     def __call__(self, place: Place, tile: np.ndarray) -> np.ndarray:
         level = self.level(place, tile)
@@ -30,10 +31,11 @@ class Field:
             return level * self._white(place, 0, tile.shape[2])
 
         reach, (height, width) = len(self.kernel), tile.shape[:2]
-        size = [64 * math.ceil((extent + reach) / 64) for extent in (height, width)]  # fast for the FFT
+        size = tuple(64 * math.ceil((extent + reach) / 64) for extent in (height, width))  # fast for the FFT
         white = np.fft.rfft2(np.moveaxis(self._white(place, reach, tile.shape[2]), 2, 0), size)
-        filters = np.fft.rfft2(np.moveaxis(self.kernel, (0, 1), (2, 3)), size)
-        shaped = np.fft.irfft2((filters * white).sum(1), size)
+        if size not in self._filters:  # a picture's tiles are all of one size
+            self._filters[size] = np.fft.rfft2(np.moveaxis(self.kernel, (0, 1), (2, 3)), size)
+        shaped = np.fft.irfft2(np.einsum("oihw,ihw->ohw", self._filters[size], white), size)
         return level * np.moveaxis(shaped[:, reach : reach + height, reach : reach + width], 0, 2)
 
     def _white(self, place: Place, beyond: int, channels: int) -> np.ndarray:

@@ -10,7 +10,7 @@ import cv2
 import torch
 from torch import distributed
 
-from ungrain import networks
+from ungrain import model, networks
 from ungrain.card import Card
 from ungrain.errors import UsageError
 from ungrain.networks.base import Generator, Network
@@ -20,6 +20,8 @@ from ungrain.training import export, loop, revival
 from ungrain.training.batches import Sampler
 from ungrain.training.checkpoint import Progress
 from ungrain.training.recipe import Architecture, Recipe
+
+_START = "start.onnx"  # a run keeps the model that it began from, since an upgrade may replace a bundled one
 
 
 def train(
@@ -40,7 +42,8 @@ def train(
     device = choose_device(device_name)
     cv2.setNumThreads(1)  # patches are too small to share out
 
-    network, design, earlier = _starting_point(recipe)
+    resuming = (folder / loop.CHECKPOINT).exists() and not overwrite
+    network, design, earlier = _starting_point(recipe, folder if resuming else None)
     if recipe.batch.side % network.alignment:
         raise UsageError(f"batch.side must be a multiple of {network.alignment} for this network")
     if recipe.ntgan and not isinstance(network, Generator):
@@ -61,6 +64,8 @@ def train(
             folder.mkdir(parents=True, exist_ok=True)
             if overwrite:
                 (folder / loop.CHECKPOINT).unlink(missing_ok=True)
+            if recipe.start and not resuming:
+                (folder / _START).write_bytes(model.locate(recipe.start).read_bytes())
         if count > 1:
             distributed.barrier()
         progress, psnr = loop.fit(network, recipe, training, validation.held_out(device), folder, device, compiled)
@@ -120,24 +125,29 @@ def finish(
     export.save(network, card, output, [batch.noisy for batch in sampler.held_out(torch.device("cpu"))])
 
 
-def _starting_point(recipe: Recipe) -> tuple[Network, dict[str, Any], Card | None]:
+def _starting_point(recipe: Recipe, resumed: Path | None = None) -> tuple[Network, dict[str, Any], Card | None]:
+    """The network, its design, and the start model's card. `resumed` is the folder of a run that is under way."""
     torch.manual_seed(recipe.seed)
-    start, card = export.load(recipe.start) if recipe.start else (None, None)
-    if start and card and not recipe.network:
-        return start, card.network, card
+    kept = resumed / _START if resumed and (resumed / _START).exists() else None
+    start, card = export.load(kept or recipe.start) if recipe.start else (None, None)
     given = (recipe.network or Architecture()).model_dump(exclude_none=True, exclude_unset=card is not None)
     design = (card.network if card else {}) | given
-    network = networks.build(**design)
-    if start:
-        weights = start.state_dict()
-        if (start.channels, network.channels) == (3, 1) and isinstance(start, Compact):
-            weights = start.grey_weights()
-        shapes = {name: weight.shape for name, weight in network.state_dict().items()}
-        if any(shapes.get(name) != weight.shape for name, weight in weights.items()):
-            raise UsageError(
-                f"the weights of {recipe.start} do not fit [network]; without it, the start model's is used"
-            )
-        network.load_state_dict(weights, strict=False)
+    if resumed and not kept and recipe.start == "photo":  # begun by 0.1, whose `photo` had fewer blocks
+        design |= {"down": given.get("down", [1, 1, 3])}
+        return networks.build(**design), design, card
+    if not (start and card):
+        return networks.build(**design), design, card
+
+    for key in ("down", "up"):  # blocks can be added to a trained network, but not taken away
+        if key in card.network and len(design[key]) == len(card.network[key]):
+            design[key] = [*map(max, design[key], card.network[key])]
+    network, weights = networks.build(**design), start.state_dict()
+    if (start.channels, network.channels) == (3, 1) and isinstance(start, Compact):
+        weights = start.grey_weights()
+    shapes = {name: weight.shape for name, weight in network.state_dict().items()}
+    if any(shapes.get(name) != weight.shape for name, weight in weights.items()):
+        raise UsageError(f"the weights of {recipe.start} do not fit [network]; without it, the start model's is used")
+    network.load_state_dict(weights, strict=False)
     return network, design, card
 
 

@@ -11,7 +11,7 @@ from ungrain import files, heatmap, pixels
 from ungrain.denoiser import Denoiser
 from ungrain.errors import Stopped, cause
 from ungrain.files.picture import CHANNELS
-from ungrain.request import Request, Strength
+from ungrain.request import Request, Stack, Strength
 from ungrain.tiling import Tile
 
 MAPS = ("sigma", "error")
@@ -20,9 +20,9 @@ _numbers = itertools.count(1)
 
 
 class Rendering:
-    area = 400_000  # pixels in a tile: small, so that the first ones come soon
+    area = 900_000  # pixels in a tile: few enough that the first come soon, but not mostly margin
 
-    def __init__(self, frame: files.Frame, denoiser: Denoiser, stack: list[np.ndarray]) -> None:
+    def __init__(self, frame: files.Frame, denoiser: Denoiser, stack: Stack | None) -> None:
         self.number, self.done, self.error = next(_numbers), 0.0, ""
         self.display = files.Display(frame)
         self.height, self.width = files.turned(frame.samples, frame.orientation, 1).shape[:2]

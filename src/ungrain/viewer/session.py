@@ -58,9 +58,9 @@ class Session:
                 frame = _numbered(picture.frames, plane)
                 if self._shown != (entry, plane, denoiser) or not self.rendering:
                     loaded = frame.loaded()
-                    samples = stacks.samples(next(stack for stack in stacks.of(picture) if frame in stack))
+                    stack = stacks.sampled(next(each for each in stacks.of(picture) if frame in each))
                     self._stop()
-                    self.rendering, self._shown = Rendering(loaded, denoiser, samples), (entry, plane, denoiser)
+                    self.rendering, self._shown = Rendering(loaded, denoiser, stack), (entry, plane, denoiser)
             except (FileError, OSError, MemoryError) as error:
                 raise FileError(f"{_printable(entry.name)}: {cause(error)}") from error
             return {
