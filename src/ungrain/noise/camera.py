@@ -40,6 +40,17 @@ def raw_photograph(scene: np.ndarray, rng: np.random.Generator) -> tuple[np.ndar
     return noisy, clean
 
 
+def doubt(side: int, rng: np.random.Generator) -> np.ndarray:
+    """How a square of the true scene differs from all that one of a camera's pictures can tell of it.
+
+    Flicker and black-level drift look like the scene, and the faintest texture has been smoothed away for good.
+    """
+    drift = resize(rng.standard_normal((2, 2, 3), dtype=np.float32), side, side, cv2.INTER_LINEAR)
+    drift = cv2.transform(drift * np.array([1, 0.55, 0.55], np.float32), _FROM_YCC) * log_uniform(rng, 0.6, 2)
+    erased = _unit(_blur(rng.standard_normal((side, side), dtype=np.float32), rng.uniform(0.4, 0.8)))
+    return (drift + log_uniform(rng, 0.9, 1.8) * erased[..., None]) / 255
+
+
 def resize(picture: np.ndarray, height: int, width: int, enlarging: int = cv2.INTER_CUBIC) -> np.ndarray:
     method = cv2.INTER_AREA if height < picture.shape[0] else enlarging
     return cv2.resize(picture, (width, height), interpolation=method).reshape(height, width, -1)
@@ -96,16 +107,10 @@ def _camera_jpeg(scene: np.ndarray, rng: np.random.Generator) -> list[np.ndarray
         sharpness = _blur(abs(clean[..., 0] - _blur(clean[..., 0], 1)), 1)[..., None]
         ragged = np.dstack([_unit(_low_pass(luma, 0.5)), 0.7 * _unit(_low_pass(chroma, 1.3))])
         noise += rng.uniform(0, 0.9) * sharpness * ragged
-    # Flicker, black-level drift and the coarsest noise cannot be told from the scene, but they belong in the error bar.
-    drift = resize(rng.standard_normal((2, 2, 3), dtype=np.float32), len(noise), noise.shape[1], cv2.INTER_LINEAR)
-    noise += drift * np.array([1, 0.55, 0.55]) * log_uniform(rng, 0.6, 2) / 255
-    # So does the faintest texture, which the camera has smoothed away for good.
-    erased = _unit(_blur(rng.standard_normal(grain.shape, dtype=np.float32), rng.uniform(0.4, 0.8)))
-    erased *= log_uniform(rng, 0.9, 1.8) / 255
 
     clean = cv2.transform(clean, _FROM_YCC).clip(0, 1)
     room = (np.minimum(clean, 1 - clean) / (2.5 * level) + 0.25).clip(max=1)  # so that clipping adds no bias
-    return [clean + room * cv2.transform(noise, _FROM_YCC), clean + erased[..., None]]
+    return [clean + room * cv2.transform(noise, _FROM_YCC), clean]
 
 
 def _toned_noise(scene: np.ndarray, rng: np.random.Generator) -> np.ndarray:

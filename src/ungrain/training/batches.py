@@ -25,7 +25,8 @@ class Patches(NamedTuple):
     noisy: torch.Tensor
     clean: torch.Tensor
     xi: torch.Tensor  # the prior's noise variance (Eq. 3)
-    weight: torch.Tensor | None = None  # how much each patch counts
+    doubt: torch.Tensor | float = 0  # the truth less `clean`: it counts in both maps, but cannot be learned
+    weight: torch.Tensor | float = 1  # how much each patch counts
     sources: torch.Tensor | None = None  # weights round each bright spot, for `keep_flux`
     # For NTGAN:
     target: torch.Tensor | None = None
@@ -104,10 +105,14 @@ class Sampler:
         else:
             clean = crops[0]
             noisy, variance = _with_gaussian_noise(clean, source, rng)
+        doubt = camera.doubt(self._side, rng) if source.noise == "camera" else np.zeros((1, 1, 3), np.float32)
+        doubt = doubt @ LUMA[:, None] if grey else doubt
         if self._relative:
-            noisy, clean, variance = _rescaled(noisy, clean, variance, rng)
-        xi = local_variance(noisy - clean, self._window) if variance is None else variance
-        parts = {"noisy": noisy, "clean": clean, "xi": xi}
+            seen, unit = _rescaled(noisy, rng)
+            noisy, clean, doubt = seen, seen - (noisy - clean) / unit, doubt / unit
+            variance = None if variance is None else variance / unit**2
+        xi = local_variance(noisy - clean - doubt, self._window) if variance is None else variance
+        parts = {"noisy": noisy, "clean": clean, "xi": xi, "doubt": doubt}
         if any(each.keep_flux for each in self._sources):
             parts["sources"] = _sources(clean, xi) * source.keep_flux**0.5 if source.keep_flux else np.zeros(1)
         parts = {name: np.broadcast_to(part, (self._side, self._side, self._channels)) for name, part in parts.items()}
@@ -143,18 +148,15 @@ def _sources(clean: np.ndarray, xi: np.ndarray) -> np.ndarray:
     return weights / (np.linalg.norm(weights) + 1e-6)
 
 
-def _rescaled(
-    noisy: np.ndarray, clean: np.ndarray, variance: np.ndarray | None, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    """A patch as a relative model sees it, within a larger picture that may have darker and brighter parts."""
+def _rescaled(noisy: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """A patch as a relative model sees it within a larger picture, and the unit that the model gives its noise in."""
     found = scaling.survey(noisy)
     own = scaling.relative_range(found)
     least, most = (count * found.noise for count in scaling.NOISES_IN_SPAN)
     span = float(np.clip(own.span * log_uniform(rng, 0.7, 3.5), 0.5 * least, 1.3 * most or np.inf))
     black = own.black - rng.random() ** 2 * max(span - own.span, 0.1 * span)
     levels = Range(black, black + span, open=True)
-    seen, unit = to_unit(noisy, levels), span * noise_gain(noisy, levels)
-    return seen, seen - (noisy - clean) / unit, None if variance is None else variance / unit**2
+    return to_unit(noisy, levels), span * noise_gain(noisy, levels)
 
 
 def _with_gaussian_noise(

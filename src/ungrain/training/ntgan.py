@@ -29,7 +29,8 @@ class Objective(vdn.Objective):
         self.network.linked = done >= self.ntgan.link_from
 
     def forward(self, patches: Patches) -> Tensor:
-        options, (noisy, clean, xi, _, target, level, field) = self.ntgan, patches
+        options, noisy, clean = self.ntgan, patches.noisy, patches.clean
+        target, level, field = patches.target, patches.level, patches.field
         assert target is not None and level is not None and field is not None
         whole = options.reconstruct == "sample"
         some = slice(None if whole else math.ceil(options.judged * len(noisy)))
@@ -42,8 +43,9 @@ class Objective(vdn.Objective):
             distance = miss.abs()  # Eq. 11
         else:
             distance = miss.square() / vdn.prior_width(miss.detach().square(), self.options) / 2
-        total = options.reconstruction * distance.mean()  # Eq. 10
-        total = total + vdn.loss(posterior._replace(noise=posterior.noise.detach()), noisy, clean, xi, self.options)
+        total = options.reconstruction * (patches.weight * distance).mean()  # Eq. 10
+        maps_only = posterior._replace(noise=posterior.noise.detach())
+        total = total + vdn.loss(maps_only, noisy, clean, patches.xi, self.options, doubt=patches.doubt)
         if self.discriminator is None:
             return total
 

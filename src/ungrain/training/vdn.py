@@ -54,15 +54,22 @@ def prior_width(squared_error: Tensor, options: Loss) -> Tensor:
 
 
 def loss(
-    posterior: Posterior, noisy: Tensor, clean: Tensor, xi: Tensor, options: Loss, weight: Tensor | None = None
+    posterior: Posterior,
+    noisy: Tensor,
+    clean: Tensor,
+    xi: Tensor,
+    options: Loss,
+    weight: Tensor | float = 1,
+    doubt: Tensor | float = 0,
 ) -> Tensor:
     """The negative lower bound (Eq. 9) as a mean over values, plus the term that trains the error bar.
 
-    A patch's `weight` narrows its prior, so that its squared error counts for that much more.
+    A patch's `weight` narrows its prior, so that its squared error counts for that much more. `doubt` stays out
+    of `miss`: an offset that no picture shows would add nothing to D-Net's gradient but a great deal of noise.
     """
     miss = noisy - posterior.noise - clean
-    squared = miss.detach().square()
-    epsilon2 = prior_width(squared, options) / (1 if weight is None else weight)
+    squared = (miss.detach() - doubt).square()
+    epsilon2 = prior_width(squared, options) / weight
 
     alpha = (
         squared.new_tensor((options.window**2 - 1) / 2) if posterior.log_alpha is None else posterior.log_alpha.exp()
@@ -104,7 +111,7 @@ class Objective(nn.Module):
     def forward(self, patches: Patches) -> Tensor:
         with dormancy(self.network) if self.options.keep_alive else nullcontext([]) as dormant:
             posterior = self.network(patches.noisy)
-        total = loss(posterior, patches.noisy, patches.clean, patches.xi, self.options, patches.weight)
+        total = loss(posterior, patches.noisy, patches.clean, patches.xi, self.options, patches.weight, patches.doubt)
         total = total + self.options.keep_alive * sum(dormant)
         if patches.sources is None:
             return total
