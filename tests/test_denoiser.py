@@ -100,11 +100,6 @@ def test_a_smooth_16_bit_ramp_does_not_band(each_model, width, axis):
     assert abs(each_model.denoise(picture).astype(int) - picture).max() <= 64
 
 
-def test_reduced_precision_costs_no_quality(denoiser):
-    exact = ungrain.Denoiser(precision="float32").denoise(noisy())
-    assert abs(exact.astype(int) - denoiser.denoise(noisy())).max() <= 1
-
-
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
 def test_a_non_finite_pixel_spoils_no_neighbour(denoiser, bad):
     picture = (noisy() / 255).astype("f4")

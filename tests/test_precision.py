@@ -1,4 +1,4 @@
-"""int8, and graphs that are compiled for one shape of tile."""
+"""Reduced precision, and graphs that are compiled for one shape of tile."""
 
 import dataclasses
 import os
@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pictures import clean, noisy, psnr
+from pictures import clean, noisy, psnr, save
 
 import ungrain
 from ungrain import denoiser as denoising
@@ -28,6 +28,12 @@ def test_rounded_kernels_keep_their_sums(seed):
     whole, unit = int8.rounded(weights)
     assert abs(whole - weights / unit).max() <= 1.001
     assert abs((whole - weights / unit).sum((2, 3))).max() <= 0.501
+
+
+@pytest.mark.skipif(not cpu.has_bfloat16(), reason="this CPU has no bf16")
+def test_bfloat16_is_within_a_level_of_float32():
+    exact, reduced = (ungrain.Denoiser(precision=kind).denoise(noisy()) for kind in ("float32", "bfloat16"))
+    assert abs(exact.astype(int) - reduced).max() <= 1
 
 
 def test_int8_is_close_to_float32(name):
@@ -68,10 +74,11 @@ def test_quality_holds_without_vnni(tmp_path):
         [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}, check=True
     )
     exact = ungrain.Denoiser(precision="float32").denoise(picture)
-    assert psnr(np.load(tmp_path / "out.npy"), clean()) > psnr(exact, clean()) - 0.15
+    found = np.load(tmp_path / "out.npy")
+    assert (found != exact).mean() > 0.05 and psnr(found, clean()) > psnr(exact, clean()) - 0.15
 
 
-@pytest.mark.parametrize("precision", ["auto", "float32"])
+@pytest.mark.parametrize("precision", ["auto", "float32", "int8"])
 @pytest.mark.parametrize("model", ["photo", "mono"])
 def test_compiling_for_one_shape_changes_no_result(monkeypatch, model, precision):
     denoiser = ungrain.Denoiser(model, precision=precision)
@@ -82,3 +89,9 @@ def test_compiling_for_one_shape_changes_no_result(monkeypatch, model, precision
         found = denoiser.run(picture)
         assert abs(found.image.astype(int) - expected.image).max() <= 2
         np.testing.assert_allclose(found.sigma, expected.sigma, rtol=0.15)
+
+
+def test_an_output_of_another_precision_is_not_done(command, tmp_path):
+    save(tmp_path / "a.png", noisy())
+    assert command("denoise", "a.png", "--precision", "int8")[0] == 0
+    assert "other settings (precision)" in command("denoise", "a.png")[2]

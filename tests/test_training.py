@@ -242,3 +242,13 @@ def test_a_graft_changes_the_scene_and_keeps_the_noise():
     for grafted, target in grafts:
         unclipped = (grafted > 0) & (grafted < 1)
         np.testing.assert_allclose((grafted - target)[unclipped], (picture - scene)[unclipped], atol=1e-6)
+
+
+def test_an_interrupted_overwrite_goes_on_from_its_folder(folder, command, monkeypatch):
+    Path("tiny.onnx").write_text("an older model")
+    with monkeypatch.context() as patch:
+        patch.setattr(export, "save", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        assert "without --overwrite" in command("train", "tiny.toml", "--steps", 3, "--overwrite")[2]
+    assert "another recipe" in command("train", "tiny.toml")[2]
+    assert "3 steps" in command("train", "tiny.run")[1]
+    assert "already exists" in command("train", "tiny.run")[2]

@@ -172,23 +172,21 @@ class Denoiser:
         )
         height, width = (span.seen.stop - span.seen.start for span in tiles[0])
         work = height * width * len(tiles) * len(groups) * max(planes, len(samples))
-        runner = model.runner(
-            *(("noise", "grain") if request.field else OUTPUTS[: 3 if request.maps else 1]),
-            shape=(height, width) if work >= _WORTH_COMPILING else None,
-            in_int8=in_int8,
-        )
+        outputs = ("noise", "grain") if request.field else OUTPUTS[: 3 if request.maps else 1]
+        shape = (height, width) if work >= _WORTH_COMPILING else None
+        runner = stack.shared((outputs, shape), lambda: model.runner(*outputs, shape=shape, in_int8=in_int8))
 
-        if (key := (request.white, card.relative)) not in stack.scales:
-            stack.scales[key] = [
-                scaling.Scale([(sample[..., group], alpha_of(sample)) for sample in samples], *key) for group in groups
-            ]
+        def scale_of(group: slice) -> scaling.Scale:
+            return scaling.Scale([(each[..., group], alpha_of(each)) for each in samples], request.white, card.relative)
+
+        scales = stack.shared("scales", lambda: [*map(scale_of, groups)])
         for index in indices:
             alpha, jobs = alpha_of(view[index]), []
             if alpha is not None:
                 results[0][index][..., -1:] = alpha
-            for group, scale in zip(groups, stack.scales[key], strict=True):
-                colour, outputs = view[index][..., group], [result[index][..., group] for result in results]
-                jobs.append(TileJob(colour, alpha, *scale.of(colour, alpha), request, runner, card.channels, outputs))
+            for group, scale in zip(groups, scales, strict=True):
+                colour, targets = view[index][..., group], [result[index][..., group] for result in results]
+                jobs.append(TileJob(colour, alpha, *scale.of(colour, alpha), request, runner, card.channels, targets))
             for tile in request.guide.order(tiles) if request.guide else tiles:
                 for job in jobs:
                     yield job, tile, 1 / (len(tiles) * planes * len(groups))

@@ -1,7 +1,7 @@
 """From a model's name or path to its card and a network that runs."""
 
 import threading
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -55,7 +55,7 @@ class Model:
                 from ungrain.runtime import gpu
             self._gpu = gpu.GpuRunner(self.card.network, self.weights(), gpu.find_device(device))
         compile_runner = partial(cpu.CpuRunner, self.onnx, threads=self.threads)
-        self._for_any_shape, self._for_one_shape = cache(compile_runner), lru_cache(1)(compile_runner)
+        self._for_any_shape, self._for_one_shape = lru_cache(2)(compile_runner), lru_cache(1)(compile_runner)
         self._compiling = threading.Lock()
 
     def weights(self) -> dict[str, np.ndarray]:
@@ -71,7 +71,7 @@ class Model:
     def runner(self, *outputs: str, shape: tuple[int, int] | None = None, in_int8: bool = False) -> Runner:
         """The part of the network that gives `outputs`, compiled on first use.
 
-        One compiled for tiles of one `shape` is faster. Each holds its working memory, so only the last is kept.
+        One compiled for tiles of one `shape` is faster. Each holds its working memory, so only the latest are kept.
         """
         refuse_if_forked()
         if gpu := self._gpu:

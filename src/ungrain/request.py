@@ -1,8 +1,8 @@
 """How an array is to be denoised: the settings that the API, the commands and the viewer hand to the denoiser."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Protocol, Self
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -10,8 +10,9 @@ from ungrain import pixels
 from ungrain.errors import UsageError
 from ungrain.layout import ChannelAxis
 from ungrain.noise.field import Field
-from ungrain.scaling import Scale
 from ungrain.tiling import Tile
+
+_Made = TypeVar("_Made")
 
 
 @dataclass(frozen=True)
@@ -48,12 +49,17 @@ class Guide(Protocol):
     def order(self, tiles: list[Tile]) -> Iterator[Tile]: ...
 
 
-@dataclass(frozen=True)
 class Stack:
-    """Some HWC planes of a stack, and the scales found from them, which all its planes then share."""
+    """Some HWC planes of a stack, and whatever is made once for all its planes."""
 
-    samples: list[np.ndarray]
-    scales: dict[tuple[float | None, bool], list[Scale]] = field(default_factory=dict)  # by `white` and `relative`
+    def __init__(self, samples: list[np.ndarray]) -> None:
+        self.samples = samples
+        self._made: dict[Hashable, Any] = {}
+
+    def shared(self, key: Hashable, make: Callable[[], _Made]) -> _Made:
+        if key not in self._made:
+            self._made[key] = make()
+        return self._made[key]
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from ungrain.denoiser import Denoiser, Progress
 from ungrain.errors import FileError, cause
 
 _INCIDENTAL = ("version", "model")  # in a record, but no reason to make a file again
+_UNSTATED = {"precision": "auto"}  # in the records of 0.1
 
 
 class Product(NamedTuple):
@@ -33,7 +34,7 @@ class Task(Protocol):
 
 
 def model_record(denoiser: Denoiser) -> dict[str, str]:
-    return {"model": ascii(denoiser.name)[1:-1], "weights": denoiser.digest}
+    return {"model": ascii(denoiser.name)[1:-1], "weights": denoiser.digest, "precision": denoiser.options["precision"]}
 
 
 def do(job: Job, task: Task, progress: Progress, *, overwrite: bool, done: str) -> Outcome:
@@ -81,7 +82,7 @@ def _is_done(target: Path, source: Path, record: dict[str, str], overwrite: bool
         reason = "already exists"
     elif found.get("input") != record["input"]:
         reason = "was made from another or an older input"
-    elif changed := [key for key in record if key not in _INCIDENTAL and found.get(key) != record[key]]:
+    elif changed := [key for key in record if key not in _INCIDENTAL and (_UNSTATED | found).get(key) != record[key]]:
         reason = f"was made with other settings ({', '.join(changed)})"
     else:
         return not overwrite or _decodes(target)

@@ -38,5 +38,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         resumes = options.command in ("denoise", "transfer", "train")
-        say("ungrain: interrupted" + "; the same command goes on from here" * resumes)
+        unless = ", without --overwrite," * (options.command == "train" and options.overwrite)
+        say("ungrain: interrupted" + f"; the same command{unless} goes on from here" * resumes)
         return 130

@@ -18,5 +18,5 @@ def run(options: argparse.Namespace) -> int:
         return 0
     for name in bundled():
         card = Model(name).card
-        result(f"{name:10} {card.parameters / 1e6:.2f} M weights  {card.description}")
+        result(f"{name:11} {card.parameters / 1e6:.2f} M weights  {card.description}")
     return 0

@@ -4,12 +4,12 @@ import argparse
 from pathlib import Path
 
 from ungrain.cli.console import result
-from ungrain.errors import needing_extra
+from ungrain.errors import UsageError, needing_extra
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("recipe", metavar="RECIPE", help="a TOML file, or a bundled recipe's name")
+    add("recipe", metavar="RECIPE", help="a TOML file, a bundled recipe's name, or a .run folder to go on with")
     add("-o", "--output", type=Path, metavar="MODEL.onnx", help="default: the recipe's name, in this folder")
     add("--data", type=Path, metavar="DIR", help="where the recipe's folders are (default: beside a recipe file)")
     add("--start", metavar="M", help="go on from this bundled model or model file")
@@ -24,17 +24,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     with needing_extra("Training", "train"):
-        from ungrain.training import recipe, session
+        from ungrain.training import checkpoint, loop, recipe, session
 
-    path = recipe.locate(options.recipe)
     overrides: dict[str, object] = {}
     if options.start is not None:
         overrides["start"] = options.start
     if options.steps is not None or options.minutes is not None:
         overrides["budget"] = {"steps": options.steps, "minutes": options.minutes}
-    output = options.output or Path(f"{path.stem}.onnx")
+    if (path := Path(options.recipe)).suffix == ".run" and (path / loop.CHECKPOINT).exists():
+        if overrides or options.set or options.output or options.overwrite:
+            raise UsageError("a run goes on as it began: give only --data, --device or --compile with its folder")
+        chosen, output = checkpoint.recipe_of(path / loop.CHECKPOINT), path.with_suffix(".onnx")
+    else:
+        path = recipe.locate(options.recipe)
+        chosen, output = recipe.load(path, options.set, **overrides), options.output or Path(f"{path.stem}.onnx")
     summary = session.train(
-        recipe.load(path, options.set, **overrides),
+        chosen,
         output,
         root=options.data or (Path() if path.parent == recipe.BUNDLED else path.parent),
         device_name=options.device,

@@ -11,7 +11,6 @@ import numpy as np
 import torch
 
 from ungrain import folders, model
-from ungrain.atomic import replacing
 from ungrain.denoiser import needs_mono
 from ungrain.errors import UsageError
 from ungrain.networks.base import Network
@@ -58,7 +57,7 @@ def adapt(
         sampler = Sampler(recipe.data, recipe, Path(), card.channels, card.relative)
     except TooLittleError as error:
         say(f"Too little to learn from: {error}. {output} is the starting model, unchanged.")
-        _copy(start, output)
+        session.copy_model(start, output)
         sheet.unlink(missing_ok=True)  # it would be an earlier model's
         return
 
@@ -86,7 +85,7 @@ def adapt(
     gain = train(recipes.Budget(steps=_TRIAL_STEPS, minutes=minutes_left() / 2))
     if gain < _LEAST_GAIN:
         network = original
-        _copy(start, output)
+        session.copy_model(start, output)
         say(f"A trial gained {gain:.1f} dB, too little to trust. {output} is the starting model, unchanged.")
     else:
         gain = train(recipes.Budget(minutes=minutes_left()))
@@ -96,11 +95,6 @@ def adapt(
     examples = findings.examples(harvest.parts or [np.concatenate(harvest.flats.base + harvest.flats.noise)])
     rows = [[crop, *(_denoised(each, device, crop) for each in (original, network))] for crop in examples]
     findings.write(sheet, found, rows)
-
-
-def _copy(start: str, output: Path) -> None:
-    with replacing(output) as unfinished:
-        unfinished.write_bytes(model.locate(start).read_bytes())
 
 
 @torch.no_grad()

@@ -42,20 +42,34 @@ def save(
         partial.write_bytes(safetensors.torch.save({name: t.contiguous() for name, t in tensors.items()}, metadata))
 
 
-def restore(
-    path: Path, recipe: Recipe, objective: torch.nn.Module, optimisers: Sequence[torch.optim.Optimizer]
-) -> Progress:
+def recipe_of(path: Path) -> Recipe:
+    return Recipe.model_validate_json(_metadata(path)["recipe"])
+
+
+def check_recipe(path: Path, recipe: Recipe) -> None:
+    if recipe_of(path) != recipe:
+        raise UsageError(
+            f"{path.parent} holds a run of another recipe; give that folder as the recipe to go on with it, "
+            "or choose another output, or --overwrite"
+        )
+
+
+def _metadata(path: Path) -> dict[str, str]:
     try:
         with safetensors.safe_open(path, "pt") as file:
             metadata = file.metadata()
-        tensors = safetensors.torch.load(path.read_bytes())
     except safetensors.SafetensorError as error:
         raise UsageError(f"{path} is damaged; --overwrite starts the run again") from error
     if int(metadata["format"]) > FORMAT:
         raise UsageError(f"{path} was written by a newer ungrain: upgrade ungrain")
-    if Recipe.model_validate_json(metadata["recipe"]) != recipe:
-        raise UsageError(f"{path.parent} holds a run of another recipe; choose another output, or --overwrite")
+    return metadata
 
+
+def restore(
+    path: Path, recipe: Recipe, objective: torch.nn.Module, optimisers: Sequence[torch.optim.Optimizer]
+) -> Progress:
+    check_recipe(path, recipe)
+    tensors = safetensors.torch.load(path.read_bytes())
     objective.load_state_dict({name: tensors[name.replace(".", "/", 1)] for name in objective.state_dict()})
     for number, optimiser in enumerate(optimisers):
         state: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
@@ -68,4 +82,4 @@ def restore(
                 same_shape = tensor.shape == weight.shape and name.startswith("exp_avg")
                 state[int(index)][name] = torch.empty_like(weight).copy_(tensor) if same_shape else tensor.clone()
         optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
-    return Progress(**json.loads(metadata["progress"]))
+    return Progress(**json.loads(_metadata(path)["progress"]))

@@ -17,7 +17,7 @@ _LEAST_ACTIVE = 0.004  # the share of positions at which a live unit fires
 
 
 @contextmanager
-def dormancy(network: Network) -> Iterator[list[Tensor]]:
+def dormancy(network: Network, watch: bool = True) -> Iterator[list[Tensor]]:
     """For each coarsest block that runs meanwhile: how far its units' means lie beyond one deviation below firing."""
     found: list[Tensor] = []
 
@@ -27,7 +27,7 @@ def dormancy(network: Network) -> Iterator[list[Tensor]]:
         variance = (values.square().mean((0, 2, 3)) - mean.square()).clamp(min=1e-6)
         found.append((-mean * variance.rsqrt() - 1).relu().square().mean())
 
-    coarsest = network.d_net.encoders[-1].modules() if isinstance(network.d_net, ResidualUNet) else ()
+    coarsest = network.d_net.encoders[-1].modules() if watch and isinstance(network.d_net, ResidualUNet) else ()
     hooks = [block.first.register_forward_hook(measure) for block in coarsest if isinstance(block, Block)]
     try:
         yield found

@@ -3,25 +3,29 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 import cv2
 import torch
 from torch import distributed
 
 from ungrain import model, networks
+from ungrain.atomic import replacing
 from ungrain.card import Card
 from ungrain.errors import UsageError
 from ungrain.networks.base import Generator, Network
 from ungrain.networks.compact import Compact
 from ungrain.runtime.gpu import find_device
-from ungrain.training import export, loop, revival
+from ungrain.training import checkpoint, export, loop, revival
 from ungrain.training.batches import Sampler
 from ungrain.training.checkpoint import Progress
-from ungrain.training.recipe import Architecture, Recipe
+from ungrain.training.recipe import Architecture, Recipe, Source
 
+_COMMON_NOISES: Final = ("camera", "raw", "white", "none")
 _START = "start.onnx"  # a run keeps the model that it began from, since an upgrade may replace a bundled one
+_REPLACES = "replaces-output"  # marks an unfinished run that was told to overwrite its model file
 
 
 def train(
@@ -37,12 +41,14 @@ def train(
 
     The run's checkpoint and TensorBoard log are in a folder beside `output`, with the suffix `.run`.
     """
-    check_output(output, overwrite)
     folder = output.with_suffix(".run")
+    resuming = (folder / loop.CHECKPOINT).exists() and not overwrite
+    check_output(output, overwrite or (resuming and (folder / _REPLACES).exists()))
+    if resuming:
+        checkpoint.check_recipe(folder / loop.CHECKPOINT, recipe)
     device = choose_device(device_name)
     cv2.setNumThreads(1)  # patches are too small to share out
 
-    resuming = (folder / loop.CHECKPOINT).exists() and not overwrite
     network, design, earlier = _starting_point(recipe, folder if resuming else None)
     if recipe.batch.side % network.alignment:
         raise UsageError(f"batch.side must be a multiple of {network.alignment} for this network")
@@ -64,8 +70,9 @@ def train(
             folder.mkdir(parents=True, exist_ok=True)
             if overwrite:
                 (folder / loop.CHECKPOINT).unlink(missing_ok=True)
+                (folder / _REPLACES).touch()
             if recipe.start and not resuming:
-                (folder / _START).write_bytes(model.locate(recipe.start).read_bytes())
+                copy_model(recipe.start, folder / _START)
         if count > 1:
             distributed.barrier()
         progress, psnr = loop.fit(network, recipe, training, validation.held_out(device), folder, device, compiled)
@@ -74,6 +81,7 @@ def train(
 
     summary = stage(recipe, progress, psnr, device, count)
     finish(network, design, earlier, recipe, [summary], training, output)
+    (folder / _REPLACES).unlink(missing_ok=True)
     return summary
 
 
@@ -82,6 +90,11 @@ def check_output(output: Path, overwrite: bool) -> None:
         raise UsageError(f"a model file's name ends in .onnx, unlike {output}")
     if output.exists() and not overwrite:
         raise UsageError(f"{output} already exists; --overwrite replaces it")
+
+
+def copy_model(name: str, output: Path) -> None:
+    with replacing(output) as unfinished:
+        unfinished.write_bytes(model.locate(name).read_bytes())
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -122,7 +135,10 @@ def finish(
         sidd_scenes=sorted({*earlier.sidd_scenes, *(scene for source in recipe.data for scene in source.sidd_scenes)}),
         stages=[*earlier.stages, *stages],
     )
-    export.save(network, card, output, [batch.noisy for batch in sampler.held_out(torch.device("cpu"))])
+    # A model meets other pictures than those that it learned from, and its int8 ranges must hold those too.
+    others = Sampler([Source(generated=True, noise=noise) for noise in _COMMON_NOISES], recipe, Path(), card.channels)
+    cpu = torch.device("cpu")
+    export.save(network, card, output, [batch.noisy for batch in sampler.held_out(cpu) + others.held_out(cpu, 32)])
 
 
 def _starting_point(recipe: Recipe, resumed: Path | None = None) -> tuple[Network, dict[str, Any], Card | None]:
@@ -132,9 +148,9 @@ def _starting_point(recipe: Recipe, resumed: Path | None = None) -> tuple[Networ
     start, card = export.load(kept or recipe.start) if recipe.start else (None, None)
     given = (recipe.network or Architecture()).model_dump(exclude_none=True, exclude_unset=card is not None)
     design = (card.network if card else {}) | given
-    if resumed and not kept and recipe.start == "photo":  # begun by 0.1, whose `photo` had fewer blocks
+    if resumed and card and not kept and recipe.start == "photo":  # begun by 0.1, whose `photo` was an earlier stage
         design |= {"down": given.get("down", [1, 1, 3])}
-        return networks.build(**design), design, card
+        return networks.build(**design), design, replace(card, stages=card.stages[:4])
     if not (start and card):
         return networks.build(**design), design, card
 

@@ -1,7 +1,6 @@
 """VDN's objective (Yue et al., 2019). Equation numbers are the paper's; docs/vdn.md lists the departures."""
 
 import math
-from contextlib import nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -109,7 +108,7 @@ class Objective(nn.Module):
         """Told, before each step, the share of the budget that is spent."""
 
     def forward(self, patches: Patches) -> Tensor:
-        with dormancy(self.network) if self.options.keep_alive else nullcontext([]) as dormant:
+        with dormancy(self.network, watch=self.options.keep_alive > 0) as dormant:
             posterior = self.network(patches.noisy)
         total = loss(posterior, patches.noisy, patches.clean, patches.xi, self.options, patches.weight, patches.doubt)
         total = total + self.options.keep_alive * sum(dormant)

@@ -14,7 +14,6 @@ import uvicorn
 from ungrain import files, folders
 from ungrain.denoiser import Denoiser
 from ungrain.errors import UngrainError, UsageError
-from ungrain.model import OUTPUTS
 from ungrain.viewer import app
 from ungrain.viewer.session import Session
 
@@ -38,7 +37,6 @@ def serve(given: Path | None, model: str | None, denoiser: Denoiser, port: int, 
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         token, port = secrets.token_urlsafe(24), listener.getsockname()[1]
         threading.Thread(target=_head_start, args=[session], daemon=True).start()
-        threading.Thread(target=denoiser.model.runner, args=OUTPUTS[:3]).start()  # compiles while the picture is read
         ready(f"http://127.0.0.1:{port}/{token}/")
         options = uvicorn.Config(
             app.create(session, token, port),

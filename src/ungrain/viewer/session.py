@@ -79,6 +79,8 @@ class Session:
         words = ["ungrain", "denoise", f"./{name}" if name.startswith("-") else name]
         if chosen := _numbered(self.models, model):
             words += ["--model", chosen]
+        for option, value in next(iter(self._denoisers.values())).options.items():
+            words += [f"--{option}", value] * (value not in ("auto", "cpu"))
         if strength.luma != 1:
             words += ["--strength", f"{strength.luma:g}"]
         if strength.chroma != strength.luma:
