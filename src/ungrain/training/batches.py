@@ -79,6 +79,8 @@ class Sampler:
 
         if isinstance(supply, Harvest):
             crops = supply.pair(rng, held_out=self._held_out)
+        elif supply is None and source.noise == "none" and rng.random() < 0.75:
+            crops = [scenes.graphic(self._side, rng)]
         elif supply is None:
             crops = [(specimens if source.noise == "photons" else scenes).generated(self._side, rng)]
         else:

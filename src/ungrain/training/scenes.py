@@ -116,6 +116,31 @@ def generated(side: int, rng: np.random.Generator) -> np.ndarray:
     return (scene * resize(light, side, side)).clip(0, 1)
 
 
+def graphic(side: int, rng: np.random.Generator) -> np.ndarray:
+    """What no lens has softened, in RGB: pixel art, bar codes, or a screen's lettering and rules."""
+    palette = rng.integers(256, size=(int(log_uniform(rng, 2, 17)), 3))
+    if rng.random() < 0.4:
+        palette = 255 * (palette > 127)
+    if rng.random() < 0.25:
+        palette = palette[:, :1].repeat(3, 1)
+    if rng.random() < 0.5:
+        height = int(log_uniform(rng, 2, 17))
+        width = height if rng.random() < 0.8 else int(log_uniform(rng, 1, 40))
+        cells = palette[rng.integers(len(palette), size=(side // height + 2, side // width + 2))]
+        canvas = cells.repeat(height, 0).repeat(width, 1).astype(np.uint8)
+        return to_unit(canvas[window(canvas.shape, side, rng)], Range(0, 255))
+
+    canvas = np.full((side, side, 3), 255 if rng.random() < 0.4 else palette[0], np.uint8)
+    pitch, kind = int(rng.integers(9, 24)), cv2.LINE_AA if rng.random() < 0.7 else cv2.LINE_8
+    for row in range(pitch // 2, side + pitch, pitch):
+        colour = palette[rng.integers(1, len(palette))].tolist()
+        if rng.random() < 0.2:
+            cv2.rectangle(canvas, *rng.integers(side, size=(2, 2)).tolist(), colour, int(rng.choice([-1, 1, 1, 2])))
+        text = "".join(rng.choice(list(string.ascii_letters + string.digits + 8 * " "), side // 4))
+        cv2.putText(canvas, text, (-2, row), cv2.FONT_HERSHEY_SIMPLEX, pitch / 33, colour, 1, kind)
+    return to_unit(canvas, Range(0, 255))
+
+
 def weave(side: int, rng: np.random.Generator) -> np.ndarray:
     """A gain round 1 that repeats as cloth, mesh, brick or wood grain does: a few waves, slowly bent."""
 
