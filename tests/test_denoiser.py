@@ -200,3 +200,17 @@ def test_a_forked_process_gets_an_error_and_does_not_hang():
 def test_bad_arguments_get_a_clear_error(picture, options, message):
     with pytest.raises(ungrain.UngrainError, match=message):
         ungrain.denoise(picture, **options)
+
+
+@pytest.mark.parametrize("model", ["photo", "photo-fast"])
+def test_a_clean_graphic_is_left_nearly_alone(model):
+    rng = np.random.default_rng(0)
+    art = rng.integers(256, size=(6, 3), dtype="u1")[rng.integers(6, size=(16, 16))].repeat(6, 0).repeat(6, 1)
+    assert psnr(ungrain.denoise(art, model=model), art) > 38
+
+
+@pytest.mark.parametrize("model", ["photo", "photo-fast"])
+def test_colourless_grain_on_a_sharp_picture_is_removed(model):
+    picture = (clean() + np.random.default_rng(0).normal(0, 14, (*clean().shape[:2], 1))).round().clip(0, 255)
+    picture = picture.astype("u1")
+    assert psnr(ungrain.denoise(picture, model=model), clean()) > psnr(picture, clean()) + 4

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pictures import clean
 
-from ungrain.noise import camera, gaussian, sensor
+from ungrain.noise import camera, gaussian, grain, sensor
 from ungrain.noise.sensor import Sensor
 
 seeds = st.integers(0, 10**6).map(np.random.default_rng)
@@ -72,6 +72,13 @@ def test_gradient_corrected_demosaicing_gives_a_ramp_back(rng):
 def test_raw_noise_is_fine_and_its_target_is_the_scene():
     scene, rng = np.full((64, 64, 3), 0.3, "f4"), np.random.default_rng(0)
     noisy, target = camera.raw_photograph(scene, rng)
-    grain = (noisy - target).mean(2)
+    luma = (noisy - target).mean(2)
     np.testing.assert_allclose(target, scene, atol=1e-4)
-    assert grain.std() > 1 / 255 and np.corrcoef(grain[:, 1:].ravel(), grain[:, :-1].ravel())[0, 1] < 0.5
+    assert luma.std() > 1 / 255 and np.corrcoef(luma[:, 1:].ravel(), luma[:, :-1].ravel())[0, 1] < 0.5
+
+
+@given(seeds)
+def test_grain_is_bounded_and_there(rng):
+    noisy, target = grain.photograph((clean(48, 48) / 255).astype("f4"), rng)
+    assert noisy.shape == target.shape == (48, 48, 3) and 0 <= noisy.min() <= noisy.max() <= 1
+    assert 1 < 255 * (noisy - target).std() < 90

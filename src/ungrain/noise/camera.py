@@ -9,7 +9,7 @@ import numpy as np
 from ungrain.noise.sensor import Sensor, expose, log_uniform
 
 _TO_YCC = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]], np.float32)
-_FROM_YCC = np.linalg.inv(_TO_YCC)
+FROM_YCC = np.linalg.inv(_TO_YCC)
 _MID_GREY = 0.12  # in linear light
 
 
@@ -46,7 +46,7 @@ def doubt(side: int, rng: np.random.Generator) -> np.ndarray:
     Flicker and black-level drift look like the scene, and the faintest texture has been smoothed away for good.
     """
     drift = resize(rng.standard_normal((2, 2, 3), dtype=np.float32), side, side, cv2.INTER_LINEAR)
-    drift = cv2.transform(drift * np.array([1, 0.55, 0.55], np.float32), _FROM_YCC) * log_uniform(rng, 0.6, 2)
+    drift = cv2.transform(drift * np.array([1, 0.55, 0.55], np.float32), FROM_YCC) * log_uniform(rng, 0.6, 2)
     erased = _unit(_blur(rng.standard_normal((side, side), dtype=np.float32), rng.uniform(0.4, 0.8)))
     return (drift + log_uniform(rng, 0.9, 1.8) * erased[..., None]) / 255
 
@@ -108,9 +108,9 @@ def _camera_jpeg(scene: np.ndarray, rng: np.random.Generator) -> list[np.ndarray
         ragged = np.dstack([_unit(_low_pass(luma, 0.5)), 0.7 * _unit(_low_pass(chroma, 1.3))])
         noise += rng.uniform(0, 0.9) * sharpness * ragged
 
-    clean = cv2.transform(clean, _FROM_YCC).clip(0, 1)
+    clean = cv2.transform(clean, FROM_YCC).clip(0, 1)
     room = (np.minimum(clean, 1 - clean) / (2.5 * level) + 0.25).clip(max=1)  # so that clipping adds no bias
-    return [clean + room * cv2.transform(noise, _FROM_YCC), clean]
+    return [clean + room * cv2.transform(noise, FROM_YCC), clean]
 
 
 def _toned_noise(scene: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -151,13 +151,13 @@ def _saved(pair: list[np.ndarray], rng: np.random.Generator, *, jpeg: bool) -> l
     if not jpeg:
         return [np.rint(noisy.clip(0, 1) * 255) / 255, clean]
     if rng.random() < 0.5:  # as a camera saves it
-        return [_compressed(noisy, int(rng.integers(86, 100)), (444, 422, 420)[rng.integers(3)]), clean]
+        return [compressed(noisy, int(rng.integers(86, 100)), (444, 422, 420)[rng.integers(3)]), clean]
     # As editors and websites save it; 75 is libjpeg's default. What that does to the scene itself is not noise.
     quality = int(rng.integers(60, 88)) if rng.random() < 0.6 else 75
-    return [_compressed(picture, quality, 420) for picture in pair]
+    return [compressed(picture, quality, 420) for picture in pair]
 
 
-def _compressed(picture: np.ndarray, quality: int, sampling: int) -> np.ndarray:
+def compressed(picture: np.ndarray, quality: int, sampling: int) -> np.ndarray:
     levels = (picture.clip(0, 1) * 255 + 0.5).astype(np.uint8)
     factor = getattr(cv2, f"IMWRITE_JPEG_SAMPLING_FACTOR_{sampling}")
     options = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, factor]

@@ -49,7 +49,7 @@ def has_bfloat16() -> bool:
 
 
 def gains_by_int8() -> bool:
-    """Whether int8 nearly doubles the speed. With bf16 it gains less: not enough for its coarser result."""
+    """Whether the CPU is slow enough in floating point for int8 to be worth its slightly coarser result."""
     return platform.machine().lower() in ("x86_64", "amd64") and not has_bfloat16()
 
 

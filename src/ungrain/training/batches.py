@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from ungrain import scaling
-from ungrain.noise import camera, gaussian, photons, pseudo
+from ungrain.noise import camera, gaussian, grain, photons, pseudo
 from ungrain.noise.sensor import log_uniform
 from ungrain.pixels import LUMA, Range, noise_gain, scaled, to_unit
 from ungrain.training import scenes, specimens, targets
@@ -18,7 +18,12 @@ from ungrain.training.harvest import Harvest
 from ungrain.training.library import Library
 from ungrain.training.recipe import Recipe, Source
 
-_CAMERAS = {"camera": camera.photograph, "raw": camera.raw_photograph, "pseudo": pseudo.photograph}
+_CAMERAS = {
+    "camera": camera.photograph,
+    "raw": camera.raw_photograph,
+    "grain": grain.photograph,
+    "pseudo": pseudo.photograph,
+}
 
 
 class Patches(NamedTuple):
@@ -127,7 +132,7 @@ class Sampler:
         """A clean crop, or a noisy and a clean one."""
         pictures = library.pick(step, rng)
         busy = rng.random() < source.detailed
-        if source.noise in ("camera", "raw"):
+        if source.noise in ("camera", "raw") or (source.noise == "grain" and rng.random() < 0.35):
             crops = [scenes.close_up(*pictures[0], self._side, busy, rng)]
         elif source.noise and busy:
             crops = [scenes.detailed(*pictures[0], self._side, rng)]

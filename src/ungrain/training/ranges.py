@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from ungrain.networks.base import Network
 from ungrain.networks.compact import Block
@@ -13,17 +12,14 @@ from ungrain.networks.compact import Block
 Ranges = dict[str, list[list[float]]]
 
 
-def _harshest(batch: Tensor) -> Tensor:
-    """At full contrast, and sharpened: a value beyond its range would be clipped, and that leaves a speck."""
-    detail = batch - functional.avg_pool2d(batch, 3, 1, 1, count_include_pad=False)
-    centred = batch + detail - batch.mean((1, 2, 3), keepdim=True)
-    return (0.5 + 0.35 * centred / (centred.std((1, 2, 3), keepdim=True) + 1e-6)).clamp(0, 1)
-
-
 @torch.no_grad()
 def measure(network: Network, pictures: Sequence[Tensor]) -> Ranges:
-    """For the weights of each convolution in D-Net's blocks: each input channel's least, greatest and mean value."""
-    blocks = {name: block for name, block in network.d_net.named_modules(prefix="d_net") if isinstance(block, Block)}
+    """For the weights of each convolution in D-Net's blocks: each input channel's least, greatest and mean value.
+
+    The last blocks are left out, to stay in floating point: they cause most of int8's error, and all of its specks.
+    """
+    parts = network.d_net.named_modules(prefix="d_net")
+    blocks = {at: part for at, part in parts if isinstance(part, Block) and not at.startswith("d_net.decoders.0.")}
     names = {layer: f"{at}.{name}.weight" for at, block in blocks.items() for name, layer in block.named_children()}
     seen = defaultdict(list)
 
@@ -32,7 +28,7 @@ def measure(network: Network, pictures: Sequence[Tensor]) -> Ranges:
         seen[names[layer]].append(torch.stack([values.amin(axes), values.amax(axes), values.mean(axes)]))
 
     hooks = [layer.register_forward_pre_hook(note) for layer in names]
-    for batch in [*pictures, *map(_harshest, pictures[:2])] if hooks else []:
+    for batch in pictures if hooks else []:
         network(batch)
     for hook in hooks:
         hook.remove()

@@ -125,7 +125,7 @@ class Source(Section):
     noisy: str | None = None
     sidd: str | None = None
     generated: bool = False
-    noise: Literal["camera", "raw", "white", "varying", "photons", "pseudo", "harvested", "none"] | None = None
+    noise: Literal["camera", "raw", "grain", "white", "varying", "photons", "pseudo", "harvested", "none"] | None = None
     sigma: Levels = (0, 75)
     detailed: float = Field(0, ge=0, le=1)
     regain: float = Field(0, ge=0, le=1)

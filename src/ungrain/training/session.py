@@ -138,7 +138,7 @@ def finish(
     # A model meets other pictures than those that it learned from, and its int8 ranges must hold those too.
     others = Sampler([Source(generated=True, noise=noise) for noise in _COMMON_NOISES], recipe, Path(), card.channels)
     cpu = torch.device("cpu")
-    export.save(network, card, output, [batch.noisy for batch in sampler.held_out(cpu) + others.held_out(cpu, 32)])
+    export.save(network, card, output, [batch.noisy for batch in sampler.held_out(cpu) + others.held_out(cpu, 64)])
 
 
 def _starting_point(recipe: Recipe, resumed: Path | None = None) -> tuple[Network, dict[str, Any], Card | None]:
