@@ -124,15 +124,17 @@ def test_save_gives_the_file_of_the_command_shown(page, folder, command):
     assert Path(written).read_bytes() == download.value.path().read_bytes()
 
 
-def test_the_other_views_from_the_keyboard(page):
+def test_the_other_views_from_the_keyboard(page, folder, denoiser):
     page.keyboard.press("2")
     removed = on_screen(page)
     assert abs(removed.mean() - 128) < 5 and removed.std() > 50
-    tops = []
-    for key in "34":
+    tops, result = [], denoiser.run(load(folder / "in" / ODD_NAME))
+    for key, values in (("3", result.sigma), ("4", result.error)):
         page.keyboard.press(key)
-        assert on_screen(page).std((0, 1)).max() < 60 and page.locator("#scale").is_visible()
+        shown = on_screen(page)
         tops.append(float(page.locator("#high").inner_text()))
+        expected = heatmap.colours(np.sqrt(np.square(values).mean(2)), tops[-1])
+        assert abs(shown - expected).mean() < 6 and page.locator("#scale").is_visible()
     assert 19 < tops[0] < 27 and tops[1] < tops[0]
     page.keyboard.press("+")
     expect(page.locator("#percent")).to_have_text("200%")

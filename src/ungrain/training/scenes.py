@@ -135,7 +135,8 @@ def graphic(side: int, rng: np.random.Generator) -> np.ndarray:
     for row in range(pitch // 2, side + pitch, pitch):
         colour = palette[rng.integers(1, len(palette))].tolist()
         if rng.random() < 0.2:
-            cv2.rectangle(canvas, *rng.integers(side, size=(2, 2)).tolist(), colour, int(rng.choice([-1, 1, 1, 2])))
+            start, end = rng.integers(side, size=(2, 2)).tolist()
+            cv2.rectangle(canvas, start, end, colour, int(rng.choice([-1, 1, 1, 2])))
         text = "".join(rng.choice(list(string.ascii_letters + string.digits + 8 * " "), side // 4))
         cv2.putText(canvas, text, (-2, row), cv2.FONT_HERSHEY_SIMPLEX, pitch / 33, colour, 1, kind)
     return to_unit(canvas, Range(0, 255))
