@@ -1,6 +1,7 @@
 """ungrain beside OpenCV, BM3D and the VDN paper's D-Net, in one run: speed, and PSNR for those that have weights."""
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -93,7 +94,7 @@ def in_memory(photo: Path, pairs: list[Pair], *, brief: bool) -> list[Point]:
 
     table(["Method", "MP/s", "x D-Net", "PSNR", f"PSNR, {BM3D_SIDE} px crops"])
     row("The noisy input", "", "", *(mean_psnr(lambda noisy: noisy, chosen) for chosen in (pairs, crops)))
-    for name, precision in product(PHOTO_MODELS, ("auto", "float32") if brief else ("auto", "int8", "float32")):
+    for name, precision in product(PHOTO_MODELS, ("auto", "float32") if brief else ("auto", "bfloat16", "float32")):
         method = ungrain.Denoiser(name, precision=precision).denoise
         report(f"`{name}`" + f" in {precision}" * (precision != "auto"), rate(method, large, 2 + (not brief)), method)
     report("The paper's D-Net, eager float32 PyTorch", baseline)
@@ -118,7 +119,7 @@ def in_memory(photo: Path, pairs: list[Pair], *, brief: bool) -> list[Point]:
     row("`bm3d`, told the noise's rms", f"{speed:.3g}", f"{speed / baseline:.3g}", "", f"{np.mean(scores):.2f}")
 
     table(["Share of the CPU's peak", "kMAC a pixel", "Useful GMAC/s", "Peak GMAC/s", "Share"])
-    kinds = [("", torch.bfloat16)] * cpu.has_bfloat16() + [(" in float32", torch.float32)]
+    kinds = [(" in bfloat16", torch.bfloat16)] * cpu.has_bfloat16() + [(" in float32", torch.float32)]
     for (suffix, dtype), name in product(kinds, PHOTO_MODELS):
         reached, peak = cost(name) * speeds[f"`{name}`{suffix}"], peak_rate(dtype)
         row(f"`{name}`{suffix}", f"{cost(name):.1f}", f"{reached:.0f}", f"{peak:.0f}", f"{reached / peak:.0%}")
@@ -133,6 +134,10 @@ def file_to_file(photo: Path) -> None:
         0.3: ("A process that only imports", best_seconds(lambda: subprocess.run(imports, check=True), 5)),
         24: ("OpenCV's denoising alone", best_seconds(lambda: opencv(pictures[24]), 1)),
     }
+    plain = [sys.executable, "-c", "import numpy, PIL.Image, openvino"]
+    quietly = os.environ | {"CI": "true"}  # without which that import reports its use
+    seconds = best_seconds(lambda: subprocess.run(plain, check=True, env=quietly), 5)
+    print(f"\nA process that imports NumPy, Pillow and all of OpenVINO: {seconds:.2f} s")
     table(["JPEG, file to file", "Seconds", "Peak GiB", "Beside", "Its seconds", "Its time over ours"])
     for (megapixels, picture), name in product(pictures.items(), PHOTO_MODELS):
         with tempfile.TemporaryDirectory() as folder:

@@ -56,7 +56,7 @@ def test_int8_tiles_agree_with_the_whole_picture(name):
     assert abs(whole.astype(int) - denoiser.denoise(picture, progress=shares.append)).max() <= 1 < len(shares)
 
 
-def test_without_bf16_only_8_bit_pictures_take_int8(monkeypatch):
+def test_only_8_bit_pictures_take_int8(monkeypatch):
     monkeypatch.setattr(cpu, "gains_by_int8", lambda: True)
     assert [Model("photo").uses_int8(np.dtype(kind)) for kind in ("u1", "u2", "f4")] == [True, False, False]
     assert not Model("photo", precision="float32").uses_int8(np.dtype("u1"))

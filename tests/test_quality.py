@@ -5,7 +5,6 @@ from pictures import SHARED, needs_shared
 
 import ungrain
 from ungrain.evaluation import scoring, sets
-from ungrain.runtime import cpu
 
 pytestmark = needs_shared
 
@@ -25,8 +24,7 @@ pytestmark = needs_shared
 def test_quality(model, name, noise, floor, sigma_error):
     noises = [noise] if noise else []
     (test_set,) = sets.open_sets(SHARED / "data/test" / name, clean=None, noises=noises, seed=0, seen_scenes=[])
-    precision = "float32" if cpu.gains_by_int8() else "auto"  # int8 has tests of its own
-    summary = scoring.score(ungrain.Denoiser(model, precision=precision), test_set).summary()
+    summary = scoring.score(ungrain.Denoiser(model), test_set).summary()
     assert summary["psnr"] >= floor
     assert summary["sigma_error"] <= sigma_error
     assert 0.84 <= summary["coverage90"] <= 0.96

@@ -20,6 +20,7 @@ from PIL import Image, ImageOps
 from playwright.sync_api import expect, sync_playwright
 
 import ungrain
+from ungrain import heatmap
 
 ODD_NAME = "a <img src=x onerror=alert(1)> 'é.png"
 

@@ -17,7 +17,7 @@ class Card:
     channels: int
     alignment: int  # a tile's sides and origin are multiples of this
     margin: int  # pixels at a tile's edge that are cropped away
-    tile_pixels: int  # the area of a tile that takes about 200 MB to run
+    tile_pixels: int  # the area of a tile that takes up to 300 MB to run
     parameters: int
     credits: list[str]  # the training data and its terms
     sidd_scenes: list[int]  # the scenes of SIDD's validation set that it has learned from

@@ -20,9 +20,8 @@ from ungrain.tile_job import TileJob
 
 Progress = Callable[[float], object]
 
-_FULL_TILES_IN_FLIGHT = 8  # with more cores than this, tiles shrink, so that memory stays bounded
+_FULL_TILES_IN_FLIGHT = 6  # with more cores than this, tiles shrink, so that memory stays bounded
 _WORTH_COMPILING = 3_000_000  # pixels; compiling for one shape of tile takes 0.1 s, and saves 0.03 s a megapixel
-_INT8_MARGIN = 1.25  # the whole receptive field, since rounding to integers magnifies the least difference
 SURVEYED_PLANES = 7
 
 
@@ -162,18 +161,17 @@ class Denoiser:
         card, threads = model.card, request.cores or model.threads
         area = int(card.tile_pixels * min(1, _FULL_TILES_IN_FLIGHT / threads))
         groups = [slice(0, 3)] if count == 3 and not card.relative else [slice(c, c + 1) for c in range(count)]
-        in_int8 = model.uses_int8(view.dtype)
         tiles = tiling.plan(
             *view.shape[-3:-1],
             alignment=card.alignment,
-            margin=round(card.margin * (_INT8_MARGIN if in_int8 else 1)),
+            margin=card.margin,
             area=min(area, request.guide.area) if request.guide else area,
             workers=1 if planes * len(groups) >= threads or request.stack else threads,
         )
         height, width = (span.seen.stop - span.seen.start for span in tiles[0])
         work = height * width * len(tiles) * len(groups) * max(planes, len(samples))
         outputs = ("noise", "grain") if request.field else OUTPUTS[: 3 if request.maps else 1]
-        shape = (height, width) if work >= _WORTH_COMPILING else None
+        shape, in_int8 = (height, width) if work >= _WORTH_COMPILING else None, model.uses_int8(view.dtype)
         runner = stack.shared((outputs, shape), lambda: model.runner(*outputs, shape=shape, in_int8=in_int8))
 
         def scale_of(group: slice) -> scaling.Scale:

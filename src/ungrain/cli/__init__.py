@@ -1,6 +1,8 @@
 """The `ungrain` command. Each subcommand's module has `add_arguments` and `run`, and imports its work lazily."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -23,6 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for name, command in COMMANDS.items():
         command.add_arguments(commands.add_parser(name, help=command.__doc__, description=command.__doc__))
     options = parser.parse_args(arguments)
+    atexit.register(gc.freeze)  # collecting garbage on the way out is a tenth of a small job's time
     try:
         return COMMANDS[options.command].run(options)
     except UngrainError as error:

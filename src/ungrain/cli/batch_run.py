@@ -9,9 +9,7 @@ from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from tqdm import tqdm
-
-from ungrain.cli.console import result, say
+from ungrain.cli.console import bar, result, say
 
 if TYPE_CHECKING:
     from ungrain.batch.job import Task
@@ -43,11 +41,7 @@ def run(
         return 1
 
     counts: Counter[str] = Counter()
-    with tqdm(total=len(jobs), delay=1, leave=False, disable=None, bar_format="{l_bar}{bar}| {remaining} left") as bar:
-
-        def advance(share: float) -> None:
-            bar.update(min(share, len(jobs) - bar.n))
-
+    with bar(len(jobs), delay=1, bar_format="{l_bar}{bar}| {remaining} left") as advance:
         do = partial(job.do, task=task, overwrite=options.overwrite, done=done)
         outcomes = (elsewhere or partial(local.run, do=do, threads=threads))(jobs=jobs, progress=advance)
         with closing(outcomes):

@@ -3,11 +3,9 @@
 import argparse
 from pathlib import Path
 
-from tqdm import tqdm
-
 from ungrain.atomic import replacing
 from ungrain.cli import model_options
-from ungrain.cli.console import result
+from ungrain.cli.console import bar, result
 from ungrain.errors import UsageError
 
 
@@ -49,8 +47,8 @@ def run(options: argparse.Namespace) -> int:
         for path in options.sets
         for test_set in sets.open_sets(path, clean=options.clean, noises=noises, seed=options.seed, seen_scenes=seen)
     ]
-    with tqdm(total=sum(test_set.count for test_set in chosen), unit="picture", disable=None, leave=False) as bar:
-        results = [scoring.score(denoiser, test_set, bar.update) for test_set in chosen]
+    with bar(sum(test_set.count for test_set in chosen), unit="picture") as advance:
+        results = [scoring.score(denoiser, test_set, advance) for test_set in chosen]
     for line in tables.lines(results):
         result(line)
 

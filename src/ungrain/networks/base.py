@@ -27,7 +27,7 @@ class Network(nn.Module):
     relative = False  # whether its pictures are scaled by their own background and noise
     alignment: int  # the total stride: sides and tile origins are multiples of it
     margin: int  # pixels at a tile's edge that depend visibly on what lies beyond it
-    tile_pixels: int  # the area of a tile that takes about 200 MB to run
+    tile_pixels: int  # the area of a tile that takes up to 300 MB to run
 
 
 class Generator(Network):

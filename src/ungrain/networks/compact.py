@@ -112,10 +112,9 @@ class Compact(Network):
         self.alignment = 2 ** max(len(widths), 3)  # the gate has cells of 8
         counts = zip_longest(down, up, fillvalue=0)
         reach = 10 + sum(sum(pair) * 2 ** (level + 2) for level, pair in enumerate(counts))  # the receptive field
-        self.margin = (
-            round(0.85 * reach / self.alignment) * self.alignment
-        )  # further out, tiles differ by under a level
-        self.tile_pixels = 100_000_000 // (widths[0] + 44)  # the float32 picture takes as much as 44 channels
+        seen = min(max(72, 0.68 * reach), 0.85 * reach)  # measured: further out, tiles differ by under a level
+        self.margin = round(seen / self.alignment) * self.alignment
+        self.tile_pixels = 52_000_000 // max(widths[0], 32)  # a narrow network's memory goes on the picture itself
 
     def grey_weights(self) -> dict[str, Tensor]:
         """Weights for the one-channel network that does what this colour one does to a grey picture."""

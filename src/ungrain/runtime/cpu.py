@@ -49,8 +49,8 @@ def has_bfloat16() -> bool:
 
 
 def gains_by_int8() -> bool:
-    """Whether the CPU is slow enough in floating point for int8 to be worth its slightly coarser result."""
-    return platform.machine().lower() in ("x86_64", "amd64") and not has_bfloat16()
+    """Only x86 has been measured."""
+    return platform.machine().lower() in ("x86_64", "amd64")
 
 
 class CpuRunner:
