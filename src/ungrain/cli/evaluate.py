@@ -48,7 +48,7 @@ def run(options: argparse.Namespace) -> int:
         for test_set in sets.open_sets(path, clean=options.clean, noises=noises, seed=options.seed, seen_scenes=seen)
     ]
     with bar(sum(test_set.count for test_set in chosen), unit="picture") as advance:
-        results = [scoring.score(denoiser, test_set, advance) for test_set in chosen]
+        results = [scoring.score(denoiser, test_set, lambda: advance(1)) for test_set in chosen]
     for line in tables.lines(results):
         result(line)
 

@@ -49,7 +49,7 @@ def has_bfloat16() -> bool:
 
 
 def gains_by_int8() -> bool:
-    """Only x86 has been measured."""
+    """Whether int8 is known to be faster here. Only x86 has been measured."""
     return platform.machine().lower() in ("x86_64", "amd64")
 
 

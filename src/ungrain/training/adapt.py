@@ -22,7 +22,7 @@ from ungrain.training.harvest import Harvest, TooLittleError, originals
 
 _TRIAL_STEPS = 500
 _FINISHING = 25.0  # seconds kept back for judging and saving
-# In dB. A model that knows the noise gains up to about 1.2 in the trial, from the made scenes, and none on real ones.
+# In dB. A model that knows the noise gains up to about 1.4 in the trial, from the made scenes, and none on real ones.
 _LEAST_GAIN = 1.6
 
 

@@ -20,7 +20,7 @@ _numbers = itertools.count(1)
 
 
 class Rendering:
-    area = 900_000  # pixels in a tile: few enough that the first come soon, but not mostly margin
+    area = 500_000  # pixels in a tile: few enough that the first come soon, but not mostly margin
 
     def __init__(self, frame: files.Frame, denoiser: Denoiser, stack: Stack | None) -> None:
         self.number, self.done, self.error = next(_numbers), 0.0, ""
