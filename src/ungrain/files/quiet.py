@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 _inside = ContextVar("inside", default=False)
+# Found once: Ctrl-C inside getLogger can leave logging's lock held, and every other thread then waits for ever.
+_LOGGERS = [logging.getLogger(name) for name in ("imagecodecs", "tifffile")]
 
 
 def _outside(record: logging.LogRecord) -> bool:
@@ -14,8 +16,8 @@ def _outside(record: logging.LogRecord) -> bool:
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    for name in ("imagecodecs", "tifffile"):
-        logging.getLogger(name).addFilter(_outside)
+    for logger in _LOGGERS:
+        logger.addFilter(_outside)
     token = _inside.set(True)
     try:
         yield
